@@ -1,0 +1,111 @@
+#pragma once
+
+// How front ends build a graph. Each function checks its operands, works out the result's shape and
+// adds a node, unless an equal node exists or the result is already known. A mistake is an Error
+// that starts with the graph's current origin. Axes may be negative.
+
+#include <cstdint>
+#include <optional>
+#include <span>
+#include <utility>
+#include <vector>
+
+#include "graph/graph.h"
+#include "routines/routine.h"
+#include "structured/reducer.h"
+#include "structured/scalar_op.h"
+
+namespace tilefold::graph {
+
+using structured::NanMode;
+using structured::Reducer;
+using structured::Ties;
+using Axes = std::vector<int>;
+
+/// `axis` counted from the front; an Error if a tensor of this rank has no such axis.
+int normalize_axis(const Graph& graph, std::int64_t axis, int rank);
+
+// Sources
+
+Value constant(Graph& graph, Tensor tensor);
+Value constant(Graph& graph, Scalar scalar);  ///< of rank 0
+Value like(Value model, double value);        ///< of rank 0, with `model`'s type
+/// An integer or bool tensor of a fixed shape whose elements are size expressions.
+Value from_sizes(Graph& graph, DType type, std::vector<std::int64_t> shape,
+                 std::vector<Size> elements);
+Value iota(Graph& graph, const Size& count);  ///< int64: 0, 1, 2 and so on
+
+// Contents that decide structure. Where they depend on what a call passes, these throw
+// NeedsSpecialization.
+
+Tensor constant_contents(Value value);
+std::vector<std::int64_t> integer_contents(Value value);
+std::vector<Size> size_contents(Value value);
+std::int64_t fixed_size(const Graph& graph, const Size& size);
+/// The contents where they are known without specialising.
+std::optional<Tensor> known_contents(Value value);
+
+// Elementwise. Operands have one type and broadcast as in NumPy.
+
+Value elementwise(ScalarOp op, std::vector<Value> operands);
+Value cast(Value value, DType to);
+Value bitcast(Value value, DType to);  ///< between types of one width
+Value where(Value condition, Value then, Value otherwise);
+Value operator+(Value a, Value b);
+Value operator-(Value a, Value b);
+Value operator*(Value a, Value b);
+Value operator/(Value a, Value b);
+Value operator-(Value a);
+
+// Reductions
+
+/// For the reducers whose state is the value. No axes means no reduction.
+Value reduce(Value value, Reducer reducer, Axes axes, bool keepdims);
+/// For ArgMin and ArgMax. Over several axes the index is the flat one.
+Value arg_reduce(Value value, Reducer reducer, Axes axes, bool keepdims, DType index_type);
+/// Sums products as einsum does. `labels` names each operand's axes; axes with one label broadcast
+/// together, and a label that `result` lacks is summed over.
+Value contract(std::vector<Value> operands, std::vector<std::vector<int>> labels,
+               std::vector<int> result);
+
+struct WindowAxis {
+  Size size = 1;
+  std::int64_t stride = 1, dilation = 1;
+  Size count;  ///< how many windows; the caller has padded so that all of them fit
+
+  bool operator==(const WindowAxis&) const = default;
+};
+/// A view of sliding windows over the last `axes.size()` axes: [..., n] becomes
+/// [..., counts..., sizes...]. Pooling is a pad, this and a reduce; convolution ends in a contract.
+Value windows(Value value, std::vector<WindowAxis> axes);
+
+// Views
+
+Value reshape(Value value, Shape shape);
+Value transpose(Value value, Axes permutation);
+/// `value`'s axes line up with the last of `shape`, and each is equal to its partner or 1.
+Value broadcast_to(Value value, Shape shape);
+/// The NumPy broadcast of two shapes.
+Shape broadcast_shapes(Graph& graph, const Shape& a, const Shape& b);
+/// Elements `start + i * step` for i below `count`, which the caller has made sure exist.
+Value slice(Value value, int axis, const Size& start, const Size& count, std::int64_t step = 1);
+/// One amount for each axis, none negative. `fill` has rank 0.
+Value pad(Value value, Shape before, Shape after, Value fill);
+Value concat(std::vector<Value> values, int axis);
+
+// Indexing
+
+/// The int64 form of int32 or int64 `indices`, each in [0, size). One out of range fails the call.
+Value checked_indices(Value indices, const Size& size, bool wrap_negative);
+/// `result[p] = value[q]`, where for each axis `k`, `q[k]` is `indices[k][p]` if that is a Value, or
+/// `p[indices[k]]` if that is an int. Index values are int64, in range, and broadcast to `shape`.
+Value gather(Value value, std::vector<std::variant<Value, int>> indices, Shape shape);
+/// See `Scatter` for the operands.
+Value scatter(Value data, Value indices, Value updates, Scatter::Kind kind);
+
+// Routines
+
+std::pair<Value, Value> top_k(Value value, const Size& k, TopK options);
+Value scan(Value value, Scan options);
+
+}  // namespace tilefold::graph

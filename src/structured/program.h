@@ -1,0 +1,85 @@
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <variant>
+#include <vector>
+
+#include "routines/routine.h"
+#include "shape/facts.h"
+#include "shape/signature.h"
+#include "structured/body.h"
+#include "tilefold/tensor.h"
+
+namespace tilefold::structured {
+
+/// Axis `k` of a nest is `Symbol::axis(k)` and runs from 0 to its extent.
+struct Axis {
+  Size extent;
+  bool reduced = false;
+
+  bool operator==(const Axis&) const = default;
+};
+
+struct Store {
+  Access access;
+  NodeId value = 0;  ///< of the buffer's type
+};
+
+/// A structured op: a scalar body evaluated at each point of a box of axes.
+///
+/// Reducer nodes run over all the reduced axes together, in one *sweep*, so their operands do not
+/// depend on Part nodes. A store writes a different element at each point. One whose access uses no
+/// reduced axis happens once for each point of the kept axes, after the sweep; any other happens
+/// during the sweep and uses every axis. A nest never loads a buffer that it stores.
+struct Nest {
+  std::vector<Axis> axes;
+  Body body;
+  std::vector<Store> stores;
+  std::vector<int> origins;  ///< into `Program::origins`
+};
+
+/// A buffer seen as a tensor.
+struct View {
+  BufferId buffer = 0;
+  Shape shape;
+};
+
+/// Work that has no fixed loop nest.
+struct Call {
+  Routine routine;
+  std::vector<View> inputs, outputs;
+  int origin = 0;
+};
+
+using Step = std::variant<Nest, Call>;
+
+struct Buffer {
+  enum class Role : std::uint8_t { Input, Constant, Intermediate, Output };
+  Role role = Role::Intermediate;
+  DType type = DType::Float32;
+  Size count;
+  Tensor constant;
+};
+
+/// Steps in an order that they can run in. Each element of a buffer is written once; several nests
+/// may each write a part of one buffer.
+struct Program {
+  Facts facts;
+  Signature signature;
+  std::vector<Buffer> buffers;
+  std::vector<BufferId> inputs, outputs;  ///< in the signature's order; all distinct
+  std::vector<Step> steps;
+  std::vector<std::string> origins;  ///< the user's nodes, as in `node "scores" (MatMul)`
+};
+
+/// Throws an InternalError unless the rules stated above hold.
+void verify(const Nest& nest, const std::vector<Buffer>& buffers);
+void verify(const Program& program);
+
+/// Buffers print as b0, b1 and so on.
+std::string to_string(const Nest& nest, std::span<const std::string> dim_names = {});
+std::string to_string(const Call& call, std::span<const std::string> dim_names = {});
+std::string to_string(const Program& program);
+
+}  // namespace tilefold::structured

@@ -1,0 +1,48 @@
+#pragma once
+
+#include <cstdint>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "support/scalar.h"
+
+namespace tilefold::structured {
+
+class Expr;
+
+enum class NanMode : std::uint8_t { Propagate, Ignore };
+enum class Ties : std::uint8_t { First, Last };
+
+/// A state with an identity and an associative way to combine two states. Each element enters as a
+/// state of its own: the value, or for arg-reductions the value and its index. On bool, Min is "all"
+/// and Max is "any".
+struct Reducer {
+  enum class Kind : std::uint8_t { Sum, Product, Min, Max, ArgMin, ArgMax };
+  Kind kind = Kind::Sum;
+  NanMode nan = NanMode::Propagate;
+  Ties ties = Ties::First;
+
+  bool operator==(const Reducer&) const = default;
+};
+
+/// How many parts the state has.
+int state_parts(const Reducer& reducer);
+
+/// Whether the order of combining can change the result, as it does for float sums.
+bool rounds(const Reducer& reducer, DType value_type);
+
+/// The identity, for a state whose parts have these types. For an arg-reduction its index is 0: it
+/// can only win where every element ties with it, and then 0 is the answer.
+std::vector<Scalar> identity(const Reducer& reducer, std::span<const DType> types);
+
+/// Builds the combination of two states, which is the same in either order.
+std::vector<Expr> combine(const Reducer& reducer, std::span<const Expr> a, std::span<const Expr> b);
+
+/// A cheaper `combine` for where `next` comes after all that `state` has seen.
+std::vector<Expr> accumulate(const Reducer& reducer, std::span<const Expr> state,
+                             std::span<const Expr> next);
+
+std::string to_string(const Reducer& reducer);
+
+}  // namespace tilefold::structured

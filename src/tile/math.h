@@ -1,0 +1,13 @@
+#pragma once
+
+#include <optional>
+
+#include "structured/body.h"
+
+namespace tilefold::tile {
+
+/// A math function as polynomials and bit operations that vectorise, if there is such a form for
+/// this op and type. Back ends call the C library for the rest.
+std::optional<structured::Expr> expand_math(ScalarOp op, structured::Expr x);
+
+}  // namespace tilefold::tile
