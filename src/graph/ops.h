@@ -20,7 +20,6 @@ namespace tilefold::graph {
 using structured::NanMode;
 using structured::Reducer;
 using structured::Ties;
-using Axes = std::vector<int>;
 
 /// `axis` counted from the front; an Error if a tensor of this rank has no such axis.
 int normalize_axis(const Graph& graph, std::int64_t axis, int rank);
@@ -68,13 +67,6 @@ Value arg_reduce(Value value, Reducer reducer, Axes axes, bool keepdims, DType i
 Value contract(std::vector<Value> operands, std::vector<std::vector<int>> labels,
                std::vector<int> result);
 
-struct WindowAxis {
-  Size size = 1;
-  std::int64_t stride = 1, dilation = 1;
-  Size count;  ///< how many windows; the caller has padded so that all of them fit
-
-  bool operator==(const WindowAxis&) const = default;
-};
 /// A view of sliding windows over the last `axes.size()` axes: [..., n] becomes
 /// [..., counts..., sizes...]. Pooling is a pad, this and a reduce; convolution ends in a contract.
 Value windows(Value value, std::vector<WindowAxis> axes);
@@ -97,8 +89,9 @@ Value concat(std::vector<Value> values, int axis);
 
 /// The int64 form of int32 or int64 `indices`, each in [0, size). One out of range fails the call.
 Value checked_indices(Value indices, const Size& size, bool wrap_negative);
-/// `result[p] = value[q]`, where for each axis `k`, `q[k]` is `indices[k][p]` if that is a Value, or
-/// `p[indices[k]]` if that is an int. Index values are int64, in range, and broadcast to `shape`.
+/// `result[p] = value[q]`, where for each axis `k`, `q[k]` is `indices[k][p]` if that is a Value,
+/// or `p[indices[k]]` if that is an int. Index values are int64, in range, and broadcast to
+/// `shape`.
 Value gather(Value value, std::vector<std::variant<Value, int>> indices, Shape shape);
 /// See `Scatter` for the operands.
 Value scatter(Value data, Value indices, Value updates, Scatter::Kind kind);

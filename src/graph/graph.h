@@ -1,0 +1,126 @@
+#pragma once
+
+#include <fmt/core.h>
+
+#include <cstdint>
+#include <deque>
+#include <exception>
+#include <string>
+#include <string_view>
+#include <unordered_map>
+#include <utility>
+#include <vector>
+
+#include "graph/node.h"
+#include "shape/facts.h"
+#include "shape/signature.h"
+
+namespace tilefold::graph {
+
+class Graph;
+
+/// A tensor that a graph computes. It is a cheap handle, valid until the graph is moved or
+/// simplified.
+class Value {
+ public:
+  Value() = default;
+  Value(Graph& graph, NodeId id) : graph_(&graph), id_(id) {}
+
+  Graph& graph() const { return *graph_; }
+  NodeId id() const { return id_; }
+  const Node& node() const;
+  DType type() const { return node().type; }
+  int rank() const { return static_cast<int>(node().shape.size()); }
+  /// Sizes are simplified by the facts known so far. `axis` may be negative.
+  Shape shape() const;
+  Size size(int axis) const;
+
+  Value operand(int position) const { return {*graph_, node().operands[position]}; }
+  /// The op that computes it, if that is a `T`.
+  template <typename T>
+  const T* made_by() const {
+    return std::get_if<T>(&node().op);
+  }
+
+  bool operator==(const Value&) const = default;
+
+ private:
+  Graph* graph_ = nullptr;
+  NodeId id_ = 0;
+};
+
+/// The graph's structure depends on what a call passes. This is no mistake: the driver builds the
+/// graph again, with more of the inputs fixed. It names at least one input that is not fixed yet.
+struct NeedsSpecialization : std::exception {
+  std::vector<std::string> contents;  ///< the inputs that must become constants
+  std::vector<std::string> shapes;    ///< the inputs whose shapes must be fixed
+
+  const char* what() const noexcept override { return "the graph needs specialising"; }
+};
+
+/// Tensor ops in order of dependence. The functions of ops.h add to it.
+class Graph {
+ public:
+  struct Output {
+    std::string name;
+    NodeId node;
+  };
+
+  /// See `Facts` for `may_guess`.
+  explicit Graph(bool may_guess = false) : facts_(may_guess) {}
+
+  Facts& facts() { return facts_; }
+  const Facts& facts() const { return facts_; }
+
+  /// Each size is a constant or a fresh symbol from `facts().add_dim`.
+  Value add_input(std::string name, DType type, Shape shape);
+  void add_output(std::string name, Value value);
+  /// Adds a node as it is, unless an equal one exists.
+  Value intern(Op op, std::vector<NodeId> operands, DType type, Shape shape);
+
+  /// Names the user's node that the nodes added from now on come from, as in
+  /// `node "scores" (MatMul)`.
+  void set_origin(std::string origin);
+  const std::string& origin() const { return origins_.back(); }
+  /// `text` with the origin in front, as the facts take their rules.
+  std::string rule(std::string_view text) const;
+
+  /// Reports a mistake in the user's current node.
+  [[noreturn]] void fail(std::string_view message) const;
+  template <typename First, typename... Rest>
+  [[noreturn]] void fail(fmt::format_string<First, Rest...> format, First&& first,
+                         Rest&&... rest) const {
+    fail(fmt::format(format, std::forward<First>(first), std::forward<Rest>(rest)...));
+  }
+
+  const Node& operator[](NodeId id) const { return nodes_[id]; }
+  int size() const { return static_cast<int>(nodes_.size()); }
+  const std::vector<Port>& inputs() const { return inputs_; }
+  const std::vector<Output>& outputs() const { return outputs_; }
+  const std::vector<std::string>& origins() const { return origins_; }
+
+ private:
+  friend void simplify(Graph& graph);
+
+  Facts facts_;
+  std::deque<Node> nodes_;  // references stay valid while nodes are added
+  std::unordered_multimap<std::uint64_t, NodeId> by_hash_;
+  std::vector<Port> inputs_;
+  std::vector<Output> outputs_;
+  std::vector<std::string> origins_{""};
+};
+
+inline const Node& Value::node() const { return (*graph_)[id_]; }
+
+/// The nodes that `roots` depend on, and the roots themselves, in the graph's order.
+std::vector<NodeId> dependencies(const Graph& graph, std::vector<NodeId> roots);
+
+/// Removes the nodes that no output needs. Inputs stay.
+void simplify(Graph& graph);
+
+/// Throws an InternalError unless each node has the operands that its op takes.
+void verify(const Graph& graph);
+
+std::string to_string(const Graph& graph);
+
+}  // namespace tilefold::graph

@@ -1,0 +1,143 @@
+#pragma once
+
+// The ops of the graph level. An op holds only what its operands and its result's shape do not say.
+
+#include <cstdint>
+#include <variant>
+#include <vector>
+
+#include "routines/routine.h"
+#include "shape/size.h"
+#include "structured/reducer.h"
+#include "structured/scalar_op.h"
+#include "tilefold/tensor.h"
+
+namespace tilefold::graph {
+
+using NodeId = int;
+using Axes = std::vector<int>;
+
+struct WindowAxis {
+  Size size = 1;
+  std::int64_t stride = 1, dilation = 1;
+  Size count;  ///< how many windows; the caller has padded so that all of them fit
+
+  bool operator==(const WindowAxis&) const = default;
+};
+
+namespace op {
+
+struct Input {
+  int position;
+  bool operator==(const Input&) const = default;
+};
+
+struct Constant {
+  Tensor tensor;
+  /// Small constants compare by content and large ones by address.
+  bool operator==(const Constant& other) const;
+};
+
+/// A small tensor whose elements are size expressions, not all of them constant.
+struct Sizes {
+  std::vector<Size> elements;
+  bool operator==(const Sizes&) const = default;
+};
+
+struct Iota {
+  bool operator==(const Iota&) const = default;
+};
+
+struct Elementwise {
+  ScalarOp op;
+  bool operator==(const Elementwise&) const = default;
+};
+
+/// The result keeps each reduced axis, with size 1.
+struct Reduce {
+  structured::Reducer reducer;
+  Axes axes;  ///< ascending
+  /// What an arg-reduction counts positions in.
+  DType position_type = DType::Int64;
+  bool operator==(const Reduce&) const = default;
+};
+
+/// A sum of products of two operands. `labels` gives the loop that each operand's axes follow: the
+/// result's axes come first, and the loops with `summed` extents after them.
+struct Contract {
+  std::vector<Axes> labels;
+  Shape summed;
+  bool operator==(const Contract&) const = default;
+};
+
+struct Windows {
+  std::vector<std::int64_t> strides, dilations;
+  bool operator==(const Windows&) const = default;
+};
+
+struct Reshape {
+  bool operator==(const Reshape&) const = default;
+};
+
+struct Transpose {
+  Axes permutation;
+  bool operator==(const Transpose&) const = default;
+};
+
+struct Broadcast {
+  bool operator==(const Broadcast&) const = default;
+};
+
+struct Slice {
+  int axis;
+  Size start;
+  std::int64_t step;
+  bool operator==(const Slice&) const = default;
+};
+
+/// (value, fill)
+struct Pad {
+  Shape before;
+  bool operator==(const Pad&) const = default;
+};
+
+struct Concat {
+  int axis;
+  bool operator==(const Concat&) const = default;
+};
+
+/// (data, indices...)
+struct Gather {
+  static constexpr int kIndexed = -1;
+  /// For each axis of the data, the result's axis that it follows, or kIndexed for the next
+  /// operand.
+  Axes follows;
+  bool operator==(const Gather&) const = default;
+};
+
+/// The node's value is the routine's first result.
+struct Call {
+  Routine routine;
+  bool operator==(const Call&) const = default;
+};
+
+/// The second result of its operand, a call of TopK.
+struct TopIndices {
+  bool operator==(const TopIndices&) const = default;
+};
+
+}  // namespace op
+
+using Op = std::variant<op::Input, op::Constant, op::Sizes, op::Iota, op::Elementwise, op::Reduce,
+                        op::Contract, op::Windows, op::Reshape, op::Transpose, op::Broadcast,
+                        op::Slice, op::Pad, op::Concat, op::Gather, op::Call, op::TopIndices>;
+
+struct Node {
+  Op op;
+  std::vector<NodeId> operands;  ///< earlier nodes
+  DType type = DType::Float32;
+  Shape shape;
+  int origin = 0;  ///< into `Graph::origins`
+};
+
+}  // namespace tilefold::graph
