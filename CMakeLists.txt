@@ -19,6 +19,7 @@ target_link_libraries(tilefold_options INTERFACE fmt::fmt)
 target_compile_options(tilefold_options INTERFACE
   -Wall -Wextra -Wno-missing-field-initializers -ffp-contract=off)
 
+include(cmake/Llvm.cmake)
 include(cmake/Layers.cmake)
 tilefold_layer(support)
 tilefold_layer(shape USES support)
