@@ -3,8 +3,10 @@
 #include <cstdint>
 #include <map>
 #include <optional>
+#include <set>
 #include <span>
 #include <string>
+#include <tuple>
 #include <vector>
 
 #include "shape/size.h"
@@ -46,7 +48,8 @@ class Facts {
   /// hold.
   void require(Relation relation, const Size& left, const Size& right, const std::string& rule);
 
-  /// Like `require`, for what is only likely and gives better code. Returns whether it is now known.
+  /// Like `require`, for what is only likely and gives better code. Returns whether it is now
+  /// known.
   bool guess(Relation relation, const Size& left, const Size& right);
 
   /// The size of two axes broadcast together. It guesses that unknown sizes are equal.
@@ -69,6 +72,7 @@ class Facts {
   bool may_guess_;
   std::vector<std::string> names_, meanings_;
   std::vector<Check> checks_;
+  std::set<std::tuple<Relation, Size, Size>> checked_;
   std::map<Factor, Size> replacements_;
 };
 

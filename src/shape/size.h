@@ -92,7 +92,7 @@ Size ceil_div(const Size& a, const Size& b);
 Size floor_mod(const Size& a, const Size& b);
 Size min(const Size& a, const Size& b);
 Size max(const Size& a, const Size& b);
-/// `b` where `a` is 1, else `a`.
+/// For sizes that are equal or of which one is 1: the other one.
 Size broadcast(const Size& a, const Size& b);
 Size product(std::span<const Size> sizes);
 
@@ -101,9 +101,11 @@ std::optional<Size> exact_quotient(const Size& a, const Size& b);
 
 /// Whether `size` is at least 0 for all values of its symbols. False means "not proved".
 bool is_nonnegative(const Size& size);
+bool is_at_most(const Size& a, const Size& b);
 
 /// Replaces each factor for which `replacement` gives something, innermost first.
-Size rewrite(const Size& size, const std::function<std::optional<Size>(const Factor&)>& replacement);
+Size rewrite(const Size& size,
+             const std::function<std::optional<Size>(const Factor&)>& replacement);
 Size substitute(const Size& size, const std::function<Size(Symbol)>& replacement);
 Size substitute(const Size& size, Symbol symbol, const Size& replacement);
 

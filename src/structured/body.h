@@ -78,6 +78,9 @@ struct Node {
   bool operator==(const Node&) const = default;
 };
 
+/// Visits the expressions of an Index, Holds or Load node that may use axes and nodes.
+void for_each_index(Node& node, const std::function<void(Size&)>& visit);
+
 class Body;
 
 /// A node of a body under construction.
@@ -111,6 +114,9 @@ class Body {
   /// Adds a node whose operands and Node symbols are of this body, by way of the functions above.
   Expr add(Node node);
 
+  /// An int64 node that is never negative, as an index expression.
+  Size as_index(NodeId id) const;
+
   const Node& operator[](NodeId id) const { return nodes_[id]; }
   int size() const { return static_cast<int>(nodes_.size()); }
   auto begin() const { return nodes_.begin(); }
@@ -118,6 +124,7 @@ class Body {
 
  private:
   Expr intern(Node node);
+  Expr intern_indexed(Node node);
 
   std::vector<Node> nodes_;
   std::unordered_multimap<std::uint64_t, NodeId> by_hash_;

@@ -1,0 +1,181 @@
+#include "structured/body.h"
+
+#include <algorithm>
+
+#include "support/containers.h"
+#include "support/error.h"
+#include "support/overloaded.h"
+
+namespace tilefold::structured {
+namespace {
+
+std::uint64_t hash(Node& node) {
+  std::uint64_t seed = hash_combine(node.op.index(), static_cast<int>(node.type));
+  const auto mix = [&](std::uint64_t value) { seed = hash_combine(seed, value); };
+  for (const NodeId operand : node.operands) mix(operand);
+  for_each_index(node, [&](const Size& index) { mix(index.hash()); });
+  if (const auto* value = std::get_if<Scalar>(&node.op)) mix(value->bits);
+  if (const auto* op = std::get_if<ScalarOp>(&node.op)) mix(static_cast<int>(*op));
+  if (const auto* load = std::get_if<Load>(&node.op)) mix(load->access.buffer);
+  return seed;
+}
+
+const Scalar* as_constant(Expr expr) { return std::get_if<Scalar>(&expr.body()[expr.id()].op); }
+
+/// Removes what always holds. False if the predicate never does.
+bool prune(Predicate& predicate) {
+  std::erase_if(predicate, is_nonnegative);
+  std::sort(predicate.begin(), predicate.end());
+  predicate.erase(std::unique(predicate.begin(), predicate.end()), predicate.end());
+  return std::ranges::none_of(predicate, [](const Size& size) { return is_at_most(size, -1); });
+}
+
+/// The operand that `op` gives back unchanged, if there is one.
+std::optional<Expr> passes_through(ScalarOp op, std::span<const Expr> operands) {
+  if (op == ScalarOp::Select) {
+    if (const Scalar* condition = as_constant(operands[0]))
+      return operands[condition->bits ? 1 : 2];
+    if (operands[1].id() == operands[2].id()) return operands[1];
+  }
+  if (op == ScalarOp::Mul || op == ScalarOp::Div) {
+    const Scalar* right = as_constant(operands[1]);
+    if (right && right->as_double() == 1) return operands[0];
+  }
+  return std::nullopt;
+}
+
+}  // namespace
+
+Size offset(const Access& access) {
+  Size flat;
+  for (const Dimension& dim : access.dims) flat = flat * dim.size + dim.index;
+  return flat;
+}
+
+void for_each_index(Node& node, const std::function<void(Size&)>& visit) {
+  if (auto* index = std::get_if<Index>(&node.op)) visit(index->value);
+  if (auto* holds = std::get_if<Holds>(&node.op)) std::ranges::for_each(holds->predicate, visit);
+  if (auto* load = std::get_if<Load>(&node.op)) {
+    for (Dimension& dim : load->access.dims) visit(dim.index);
+    std::ranges::for_each(load->predicate, visit);
+  }
+}
+
+Expr Body::intern(Node node) {
+  const std::uint64_t key = hash(node);
+  const auto [first, last] = by_hash_.equal_range(key);
+  for (auto entry = first; entry != last; ++entry) {
+    if (nodes_[entry->second] == node) return {*this, entry->second};
+  }
+  const NodeId id = append(nodes_, std::move(node));
+  by_hash_.emplace(key, id);
+  return {*this, id};
+}
+
+Size Body::as_index(NodeId id) const {
+  if (const auto* value = std::get_if<Scalar>(&nodes_[id].op)) return value->as_int();
+  const auto* index = std::get_if<Index>(&nodes_[id].op);
+  return index ? index->value : Symbol::node(id);
+}
+
+Expr Body::intern_indexed(Node node) {
+  node.operands.clear();
+  for_each_index(node, [&](const Size& index) {
+    for (const Symbol symbol : symbols(index)) {
+      if (symbol.kind == Symbol::Kind::Node) tilefold::intern(node.operands, symbol.id);
+    }
+  });
+  return intern(std::move(node));
+}
+
+Expr Body::constant(Scalar value) { return intern({value, value.type}); }
+
+Expr Body::constant(DType type, double value) { return constant(Scalar::from_double(type, value)); }
+
+Expr Body::argument(int position, DType type) { return intern({Argument{position}, type}); }
+
+Expr Body::index(const Size& value, DType type) {
+  if (value.constant()) return constant(Scalar::from_int(type, value.offset()));
+  return intern_indexed({Index{value}, type});
+}
+
+Expr Body::holds(Predicate predicate) {
+  const bool may_hold = prune(predicate);
+  if (!may_hold || predicate.empty()) return constant(DType::Bool, may_hold ? 1 : 0);
+  return intern_indexed({Holds{std::move(predicate)}, DType::Bool});
+}
+
+Expr Body::load(Access access, DType type, Predicate predicate) {
+  const auto is_empty = [](const Dimension& dim) { return dim.size == 0; };
+  if (!prune(predicate) || std::ranges::any_of(access.dims, is_empty)) return constant(type, 0);
+  std::erase_if(access.dims, [](const Dimension& dim) { return dim.size == 1; });
+  return intern_indexed({Load{std::move(access), std::move(predicate)}, type});
+}
+
+Expr Body::apply(ScalarOp op, std::vector<Expr> operands) {
+  if (const std::optional<Expr> same = passes_through(op, operands)) return *same;
+  const DType type = operands.back().type();
+  if (is_half(type) && op != ScalarOp::Select) {
+    for (Expr& operand : operands) operand = cast(operand, DType::Float32);
+    const Expr wide = apply(op, std::move(operands));
+    return is_comparison(op) ? wide : convert(ScalarOp::Narrow, wide, type);
+  }
+  const DType result = is_comparison(op) ? DType::Bool : type;
+  if (std::ranges::all_of(operands, as_constant)) {
+    return constant(evaluate(op, result, mapped(operands, [](Expr x) { return *as_constant(x); })));
+  }
+  return intern({op, result, mapped(operands, [](Expr operand) { return operand.id(); })});
+}
+
+Expr Body::convert(ScalarOp op, Expr operand, DType to) {
+  if (operand.type() == to) return operand;
+  if (const Scalar* value = as_constant(operand)) return constant(evaluate(op, to, {value, 1}));
+  const Node& source = nodes_[operand.id()];
+  if (const auto* inner = std::get_if<ScalarOp>(&source.op); inner && op != ScalarOp::Bitcast) {
+    const Expr original(*this, source.operands.front());
+    const bool was_widened =
+        *inner == ScalarOp::Cast && is_half(original.type()) && source.type == DType::Float32;
+    if (original.type() == to && (*inner == ScalarOp::Narrow || was_widened)) return original;
+  }
+  return intern({op, to, {operand.id()}});
+}
+
+std::vector<Expr> Body::reduce(const Reducer& reducer, std::span<const Expr> operands) {
+  const auto ids = mapped(operands, [](Expr operand) { return operand.id(); });
+  const NodeId state = intern({reducer, operands.front().type(), ids}).id();
+  std::vector<Expr> parts;
+  parts.reserve(operands.size());
+  for (const Expr operand : operands) {
+    parts.push_back(intern({Part{length(parts)}, operand.type(), {state}}));
+  }
+  return parts;
+}
+
+Expr Body::add(Node node) {
+  return match(
+      node.op, [&](const Index& op) { return index(op.value, node.type); },
+      [&](Holds& op) { return holds(std::move(op.predicate)); },
+      [&](Load& op) { return load(std::move(op.access), node.type, std::move(op.predicate)); },
+      [&](ScalarOp op) {
+        auto operands = mapped(node.operands, [&](NodeId id) { return Expr(*this, id); });
+        return is_conversion(op) ? convert(op, operands.front(), node.type)
+                                 : apply(op, std::move(operands));
+      },
+      [&](const auto&) { return intern(node); });
+}
+
+Expr apply(ScalarOp op, Expr a) { return a.body().apply(op, {a}); }
+
+Expr apply(ScalarOp op, Expr a, Expr b) { return a.body().apply(op, {a, b}); }
+
+Expr cast(Expr a, DType to) { return a.body().convert(ScalarOp::Cast, a, to); }
+
+Expr bitcast(Expr a, DType to) { return a.body().convert(ScalarOp::Bitcast, a, to); }
+
+Expr select(Expr condition, Expr then, Expr otherwise) {
+  return condition.body().apply(ScalarOp::Select, {condition, then, otherwise});
+}
+
+Expr like(Expr model, double value) { return model.body().constant(model.type(), value); }
+
+}  // namespace tilefold::structured
