@@ -23,6 +23,8 @@ include(cmake/Llvm.cmake)
 include(cmake/Layers.cmake)
 tilefold_layer(support)
 tilefold_layer(shape USES support)
+tilefold_layer(routines USES support)
+tilefold_layer(structured USES shape routines)
 
 if(TILEFOLD_TESTS)
   enable_testing()

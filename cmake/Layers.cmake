@@ -15,4 +15,5 @@ function(tilefold_layer folder)
   list(TRANSFORM layer_USES PREPEND tilefold_)
   target_link_libraries(tilefold_${name} PUBLIC tilefold_options ${layer_USES}
                                          PRIVATE ${layer_LIBRARIES})
+  set_property(GLOBAL APPEND PROPERTY TILEFOLD_LAYERS tilefold_${name})
 endfunction()

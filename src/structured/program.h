@@ -73,6 +73,13 @@ struct Program {
   std::vector<std::string> origins;  ///< the user's nodes, as in `node "scores" (MatMul)`
 };
 
+/// Whether the store happens at each point of the sweep, and not once after it.
+bool happens_in_sweep(const Nest& nest, const Store& store);
+
+/// Sorted, once each.
+std::vector<BufferId> buffers_read(const Step& step);
+std::vector<BufferId> buffers_written(const Step& step);
+
 /// Throws an InternalError unless the rules stated above hold.
 void verify(const Nest& nest, const std::vector<Buffer>& buffers);
 void verify(const Program& program);

@@ -39,7 +39,8 @@ std::vector<Scalar> identity(const Reducer& reducer, std::span<const DType> type
 /// Builds the combination of two states, which is the same in either order.
 std::vector<Expr> combine(const Reducer& reducer, std::span<const Expr> a, std::span<const Expr> b);
 
-/// A cheaper `combine` for where `next` comes after all that `state` has seen.
+/// A cheaper `combine` for where `next` comes after all that `state` has seen. The identity
+/// is no such `next`: its index would win a tie for the last, so an idle lane must keep its state.
 std::vector<Expr> accumulate(const Reducer& reducer, std::span<const Expr> state,
                              std::span<const Expr> next);
 

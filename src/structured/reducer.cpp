@@ -1,0 +1,122 @@
+#include "structured/reducer.h"
+
+#include <limits>
+
+#include "structured/body.h"
+#include "support/error.h"
+
+namespace tilefold::structured {
+namespace {
+
+using Kind = Reducer::Kind;
+
+bool has_index(const Reducer& reducer) {
+  return reducer.kind == Kind::ArgMin || reducer.kind == Kind::ArgMax;
+}
+
+bool seeks_least(const Reducer& reducer) {
+  return reducer.kind == Kind::Min || reducer.kind == Kind::ArgMin;
+}
+
+bool ignores_nan(const Reducer& reducer, DType type) {
+  return reducer.nan == NanMode::Ignore && is_float(type);
+}
+
+Expr is_number(Expr x) { return apply(ScalarOp::Equal, x, x); }
+
+/// Whether `x` is strictly better than `best`. The negated comparison also holds where either is
+/// NaN, and one more comparison leaves the case in which NaN is the loser's.
+Expr beats(const Reducer& reducer, Expr x, Expr best) {
+  const bool least = seeks_least(reducer);
+  if (!is_float(x.type())) return least ? x < best : best < x;
+  const Expr no_better = least ? best <= x : x <= best;
+  return (!no_better) & is_number(reducer.nan == NanMode::Propagate ? best : x);
+}
+
+/// Whether `x` is at least as good as `best`, where an ignored NaN never is.
+Expr matches(const Reducer& reducer, Expr x, Expr best) {
+  const bool least = seeks_least(reducer);
+  if (ignores_nan(reducer, x.type())) return (!(least ? best < x : x < best)) & is_number(x);
+  const Expr as_good = least ? x <= best : best <= x;
+  return is_float(x.type()) ? as_good | apply(ScalarOp::NotEqual, x, x) : as_good;
+}
+
+/// Whether state `b` wins against `a` if their values tie.
+Expr wins_tie(const Reducer& reducer, std::span<const Expr> a, std::span<const Expr> b) {
+  const Expr earlier = b[1] < a[1];
+  if (reducer.ties == Ties::First) return earlier;
+  const Expr later = a[1] < b[1];
+  // Among ignored NaNs the first wins, so that nothing but NaN gives index 0.
+  return ignores_nan(reducer, a[0].type()) ? select(is_number(a[0]), later, earlier) : later;
+}
+
+std::vector<Expr> choose(Expr take, std::span<const Expr> taken, std::span<const Expr> kept) {
+  return {select(take, taken[0], kept[0]), select(take, taken[1], kept[1])};
+}
+
+ScalarOp combining_op(const Reducer& reducer, DType type) {
+  if (reducer.kind == Kind::Sum) return ScalarOp::Add;
+  if (reducer.kind == Kind::Product) return ScalarOp::Mul;
+  if (ignores_nan(reducer, type)) {
+    return seeks_least(reducer) ? ScalarOp::MinNumber : ScalarOp::MaxNumber;
+  }
+  return seeks_least(reducer) ? ScalarOp::Min : ScalarOp::Max;
+}
+
+Scalar identity_value(const Reducer& reducer, DType type) {
+  if (reducer.kind == Kind::Sum) return Scalar::from_int(type, 0);
+  if (reducer.kind == Kind::Product) return Scalar::from_int(type, 1);
+  if (ignores_nan(reducer, type)) {
+    return Scalar::from_double(type, std::numeric_limits<double>::quiet_NaN());
+  }
+  return seeks_least(reducer) ? Scalar::highest(type) : Scalar::lowest(type);
+}
+
+std::string_view name(Kind kind) {
+  switch (kind) {
+    case Kind::Sum: return "sum";
+    case Kind::Product: return "product";
+    case Kind::Min: return "min";
+    case Kind::Max: return "max";
+    case Kind::ArgMin: return "argmin";
+    case Kind::ArgMax: return "argmax";
+  }
+  throw InternalError("unknown reducer");
+}
+
+}  // namespace
+
+int state_parts(const Reducer& reducer) { return has_index(reducer) ? 2 : 1; }
+
+bool rounds(const Reducer& reducer, DType value_type) {
+  return is_float(value_type) && (reducer.kind == Kind::Sum || reducer.kind == Kind::Product);
+}
+
+std::vector<Scalar> identity(const Reducer& reducer, std::span<const DType> types) {
+  std::vector<Scalar> state = {identity_value(reducer, types[0])};
+  if (has_index(reducer)) state.push_back(Scalar::from_int(types[1], 0));
+  return state;
+}
+
+std::vector<Expr> combine(const Reducer& reducer, std::span<const Expr> a,
+                          std::span<const Expr> b) {
+  if (!has_index(reducer)) return {apply(combining_op(reducer, a[0].type()), a[0], b[0])};
+  const Expr better = beats(reducer, b[0], a[0]);
+  const Expr no_worse = !beats(reducer, a[0], b[0]);
+  return choose(better | (no_worse & wins_tie(reducer, a, b)), b, a);
+}
+
+std::vector<Expr> accumulate(const Reducer& reducer, std::span<const Expr> state,
+                             std::span<const Expr> next) {
+  if (!has_index(reducer)) return combine(reducer, state, next);
+  const Expr take = reducer.ties == Ties::First ? beats(reducer, next[0], state[0])
+                                                : matches(reducer, next[0], state[0]);
+  return choose(take, next, state);
+}
+
+std::string to_string(const Reducer& reducer) {
+  return fmt::format("{}{}{}", name(reducer.kind), reducer.ties == Ties::Last ? ".last" : "",
+                     reducer.nan == NanMode::Ignore ? ".ignore_nan" : "");
+}
+
+}  // namespace tilefold::structured
