@@ -25,6 +25,7 @@ tilefold_layer(support)
 tilefold_layer(shape USES support)
 tilefold_layer(routines USES support)
 tilefold_layer(structured USES shape routines)
+tilefold_layer(graph USES structured)
 
 if(TILEFOLD_TESTS)
   enable_testing()

@@ -75,8 +75,8 @@ class Graph {
   /// Each size is a constant or a fresh symbol from `facts().add_dim`.
   Value add_input(std::string name, DType type, Shape shape);
   void add_output(std::string name, Value value);
-  /// Adds a node as it is, unless an equal one exists.
-  Value intern(Op op, std::vector<NodeId> operands, DType type, Shape shape);
+  /// Adds a node as it is, unless an equivalent one exists. It comes from the current origin.
+  Value intern(Node node);
 
   /// Names the user's node that the nodes added from now on come from, as in
   /// `node "scores" (MatMul)`.
@@ -114,6 +114,10 @@ inline const Node& Value::node() const { return (*graph_)[id_]; }
 
 /// The nodes that `roots` depend on, and the roots themselves, in the graph's order.
 std::vector<NodeId> dependencies(const Graph& graph, std::vector<NodeId> roots);
+
+/// Asks for what it takes to make the contents of `nodes` and the values of `sizes` constant.
+/// Returns if they are constant already.
+void specialize(const Graph& graph, std::vector<NodeId> nodes, std::vector<Size> sizes);
 
 /// Removes the nodes that no output needs. Inputs stay.
 void simplify(Graph& graph);

@@ -3,6 +3,7 @@
 // The ops of the graph level. An op holds only what its operands and its result's shape do not say.
 
 #include <cstdint>
+#include <optional>
 #include <variant>
 #include <vector>
 
@@ -53,7 +54,7 @@ struct Elementwise {
   bool operator==(const Elementwise&) const = default;
 };
 
-/// The result keeps each reduced axis, with size 1.
+/// The result lacks the reduced axes.
 struct Reduce {
   structured::Reducer reducer;
   Axes axes;  ///< ascending
@@ -62,8 +63,8 @@ struct Reduce {
   bool operator==(const Reduce&) const = default;
 };
 
-/// A sum of products of two operands. `labels` gives the loop that each operand's axes follow: the
-/// result's axes come first, and the loops with `summed` extents after them.
+/// A sum of products of one or two operands. `labels` gives the loop that each operand's axes
+/// follow: the result's axes come first, and the loops with `summed` extents after them.
 struct Contract {
   std::vector<Axes> labels;
   Shape summed;
@@ -139,5 +140,19 @@ struct Node {
   Shape shape;
   int origin = 0;  ///< into `Graph::origins`
 };
+
+/// Tensors and computations up to this many elements are small: cheap to compare and to fold.
+inline constexpr std::int64_t kSmallCount = 4096;
+
+/// All the size expressions in a node: its shape, then those of its op.
+std::vector<Size> sizes(const Node& node);
+
+/// Whether two nodes compute the same thing, wherever they came from.
+bool equivalent(const Node& a, const Node& b);
+/// The same for equivalent nodes.
+std::uint64_t hash(const Node& node);
+
+/// The shape as numbers, if all its sizes are constants.
+std::optional<std::vector<std::int64_t>> fixed(const Shape& shape);
 
 }  // namespace tilefold::graph

@@ -41,7 +41,7 @@ Tensor constant_contents(Value value);
 std::vector<std::int64_t> integer_contents(Value value);
 std::vector<Size> size_contents(Value value);
 std::int64_t fixed_size(const Graph& graph, const Size& size);
-/// The contents where they are known without specialising.
+/// The contents where they are at hand, without specialising or computing.
 std::optional<Tensor> known_contents(Value value);
 
 // Elementwise. Operands have one type and broadcast as in NumPy.

@@ -1,0 +1,53 @@
+// The contents of values that decide a graph's structure.
+
+#include "graph/lowering.h"
+#include "graph/ops.h"
+#include "structured/evaluator.h"
+#include "support/containers.h"
+
+namespace tilefold::graph {
+
+std::optional<Tensor> known_contents(Value value) {
+  if (const auto* constant = value.made_by<op::Constant>()) return constant->tensor;
+  const auto shape = fixed(value.shape());
+  if (shape && contains(*shape, 0)) return Tensor(value.type(), *shape);
+  // Facts that came later may have made its elements constant.
+  if (const auto* sizes = value.made_by<op::Sizes>()) {
+    const Value again = from_sizes(value.graph(), value.type(), *shape, sizes->elements);
+    if (const auto* constant = again.made_by<op::Constant>()) return constant->tensor;
+  }
+  return std::nullopt;
+}
+
+Tensor constant_contents(Value value) {
+  if (auto known = known_contents(value)) return std::move(*known);
+  specialize(value.graph(), {value.id()}, {});
+  return structured::evaluate(lower_alone(value.graph(), value.node()), {}, {})[0];
+}
+
+std::vector<std::int64_t> integer_contents(Value value) {
+  if (is_float(value.type())) {
+    value.graph().fail("expected a tensor of integers, but got one of {}", name(value.type()));
+  }
+  const Tensor tensor = constant_contents(value);
+  std::vector<std::int64_t> integers(tensor.count());
+  for (std::int64_t i = 0; i < tensor.count(); ++i) {
+    integers[i] = Scalar::read(tensor.type(), tensor.data(), i).as_int();
+  }
+  return integers;
+}
+
+std::vector<Size> size_contents(Value value) {
+  if (const auto* sizes = value.made_by<op::Sizes>()) {
+    return value.graph().facts().simplify(sizes->elements);
+  }
+  const std::vector<std::int64_t> integers = integer_contents(value);
+  return {integers.begin(), integers.end()};
+}
+
+std::int64_t fixed_size(const Graph& graph, const Size& size) {
+  specialize(graph, {}, {size});
+  return graph.facts().simplify(size).offset();
+}
+
+}  // namespace tilefold::graph

@@ -1,0 +1,82 @@
+#include <fmt/ranges.h>
+
+#include "graph/graph.h"
+#include "support/containers.h"
+#include "support/overloaded.h"
+
+namespace tilefold::graph {
+namespace {
+
+constexpr std::int64_t kPrintedElements = 8;
+
+std::string elements(const Tensor& tensor) {
+  std::vector<std::string> texts;
+  for (std::int64_t i = 0; i < std::min(tensor.count(), kPrintedElements); ++i) {
+    texts.push_back(to_string(Scalar::read(tensor.type(), tensor.data(), i)));
+  }
+  if (tensor.count() > kPrintedElements) texts.emplace_back("...");
+  return fmt::format("[{}]", fmt::join(texts, ", "));
+}
+
+std::string describe(const Graph& graph, const Op& op) {
+  const auto text = [&](const auto& sizes) {
+    return to_string(graph.facts().simplify(sizes), graph.facts().dim_names());
+  };
+  return match(
+      op,
+      [&](const op::Input& op) {
+        return fmt::format("input {:?}", graph.inputs()[op.position].name);
+      },
+      [](const op::Constant& op) { return "constant " + elements(op.tensor); },
+      [&](const op::Sizes& op) { return "sizes " + text(op.elements); },
+      [](const op::Iota&) { return std::string("iota"); },
+      [](const op::Elementwise& op) { return std::string(info(op.op).name); },
+      [](const op::Reduce& op) {
+        return fmt::format("reduce {} over {}", to_string(op.reducer), op.axes);
+      },
+      [](const op::Contract& op) { return fmt::format("contract {}", fmt::join(op.labels, " ")); },
+      [](const op::Windows& op) {
+        return fmt::format("windows strides {} dilations {}", op.strides, op.dilations);
+      },
+      [](const op::Reshape&) { return std::string("reshape"); },
+      [](const op::Transpose& op) { return fmt::format("transpose {}", op.permutation); },
+      [](const op::Broadcast&) { return std::string("broadcast"); },
+      [&](const op::Slice& op) {
+        return fmt::format("slice axis {} start {} step {}", op.axis, text(op.start), op.step);
+      },
+      [&](const op::Pad& op) { return "pad before " + text(op.before); },
+      [](const op::Concat& op) { return fmt::format("concat axis {}", op.axis); },
+      [](const op::Gather& op) {
+        const auto axes = mapped(op.follows, [](int axis) {
+          return axis == op::Gather::kIndexed ? std::string("*") : std::to_string(axis);
+        });
+        return fmt::format("gather [{}]", fmt::join(axes, ", "));
+      },
+      [](const op::Call& op) { return "call " + to_string(op.routine); },
+      [](const op::TopIndices&) { return std::string("top_indices"); });
+}
+
+}  // namespace
+
+std::string to_string(const Graph& graph) {
+  std::string text;
+  int origin = 0;
+  for (NodeId id = 0; id < graph.size(); ++id) {
+    const Node& node = graph[id];
+    if (node.origin != origin && !graph.origins()[node.origin].empty()) {
+      text += fmt::format("# {}\n", graph.origins()[node.origin]);
+    }
+    origin = node.origin;
+    text += fmt::format("%{}: {}{} = {}", id, name(node.type),
+                        to_string(graph.facts().simplify(node.shape), graph.facts().dim_names()),
+                        describe(graph, node.op));
+    if (!node.operands.empty()) text += fmt::format(" (%{})", fmt::join(node.operands, ", %"));
+    text += '\n';
+  }
+  for (const Graph::Output& output : graph.outputs()) {
+    text += fmt::format("output {:?} = %{}\n", output.name, output.node);
+  }
+  return text;
+}
+
+}  // namespace tilefold::graph
