@@ -1,0 +1,98 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <filesystem>
+#include <memory>
+#include <optional>
+#include <span>
+#include <string>
+#include <utility>
+#include <variant>
+#include <vector>
+
+#include "tilefold/tensor.h"
+
+namespace tilefold {
+
+struct Options {
+  /// The most threads that one call may use; 0 means all that the process may have.
+  int threads = 0;
+  /// The outputs to compute, in order; none means all.
+  std::vector<std::string> outputs;
+  /// Whether to compile every variant of every kernel now, and not at its first use.
+  bool precompile = false;
+  /// "avx2" or "avx512" caps the instruction set; empty takes the processor's best.
+  std::string isa;
+};
+
+/// A fixed size, or an expression in named sizes such as "batch*heads".
+using Dimension = std::variant<std::int64_t, std::string>;
+
+/// An input or output, as far as it is known before a call.
+struct TensorInfo {
+  std::string name;
+  std::optional<DType> type;                    ///< an input always has one
+  std::optional<std::vector<Dimension>> shape;  ///< none if even the rank depends on the call
+};
+
+using NamedTensors = std::vector<std::pair<std::string, Tensor>>;
+
+/// One kernel, in words that are meant for people and may change.
+struct KernelInfo {
+  std::vector<std::string> nodes;    ///< the model's nodes that it computes
+  std::vector<std::string> stages;   ///< each loop nest, with its axes and its schedule
+  std::vector<std::string> reasons;  ///< why it is not part of the kernels that feed it
+};
+
+struct Report {
+  std::vector<KernelInfo> kernels;  ///< in the order that a call runs them
+};
+
+/// As in "x: float32[batch, 384]".
+std::string to_string(const TensorInfo& info);
+std::string to_string(const Report& report);
+
+/// The levels that a model passes through, from first to last.
+enum class Level : std::uint8_t { Graph, Structured, Kernels, Tile, Llvm };
+
+/// A compiled model. Copies share it, and all members may be called concurrently. A mistake throws
+/// an Error and leaves the model usable.
+class Model {
+ public:
+  /// The inputs that every call must pass.
+  const std::vector<TensorInfo>& inputs() const;
+  /// The inputs that have a default, which a call by name may replace.
+  const std::vector<TensorInfo>& optional_inputs() const;
+  const std::vector<TensorInfo>& outputs() const;
+
+  /// Inputs are never written. Outputs own their elements, and come in the order of `outputs()`.
+  std::vector<Tensor> run(std::span<const Tensor> inputs) const;
+  NamedTensors run(const NamedTensors& inputs) const;
+
+  /// What `run` should give, computed slowly by plain loops and no generated code.
+  NamedTensors evaluate(const NamedTensors& inputs) const;
+
+  /// These describe what a call with `inputs` would run. They may be left out, unless the model's
+  /// structure depends on them.
+  Report explain(const NamedTensors& inputs = {}) const;
+  std::string lower(Level level, const NamedTensors& inputs = {}) const;
+
+  /// How many kernel variants have been compiled so far.
+  int compilations() const;
+
+ private:
+  struct State;
+  explicit Model(std::shared_ptr<const State> state) : state_(std::move(state)) {}
+  friend Model compile(const std::filesystem::path& path, const Options& options);
+  friend Model compile(std::span<const std::byte> bytes, const Options& options);
+
+  std::shared_ptr<const State> state_;
+};
+
+/// Compiles an ONNX model, once for all sizes. A file stays mapped, and must not change while the
+/// model lives; bytes are copied.
+Model compile(const std::filesystem::path& path, const Options& options = {});
+Model compile(std::span<const std::byte> bytes, const Options& options = {});
+
+}  // namespace tilefold

@@ -1,0 +1,46 @@
+#include "driver/compilation.h"
+
+#include <utility>
+
+#include "graph/lower.h"
+#include "support/error.h"
+
+namespace tilefold {
+namespace {
+
+structured::Program build_program(const graph::Graph& graph) {
+  structured::Program program = graph::lower(graph);
+  structured::verify(program);
+  return program;
+}
+
+}  // namespace
+
+graph::Graph build_graph(const Source& source, const onnx::ImportOptions& assumptions) {
+  graph::Graph graph = onnx::import(source.model, assumptions);
+  graph::simplify(graph);
+  graph::verify(graph);
+  return graph;
+}
+
+Compilation::Compilation(const Source& source, onnx::ImportOptions assumed,
+                         const graph::Graph& graph)
+    : assumptions(std::move(assumed)),
+      program(build_program(graph)),
+      executable(program, source.code) {
+  if (source.options.precompile) executable.precompile();
+}
+
+std::string to_string(const Source& source, const Compilation& compilation, Level level) {
+  switch (level) {
+    // Graphs are seldom printed, so none is kept.
+    case Level::Graph: return graph::to_string(build_graph(source, compilation.assumptions));
+    case Level::Structured: return structured::to_string(compilation.program);
+    case Level::Kernels: return compilation.executable.kernel_text();
+    case Level::Tile: return compilation.executable.tile_text();
+    case Level::Llvm: return compilation.executable.llvm_text();
+  }
+  fail("there is no level {}", static_cast<int>(level));
+}
+
+}  // namespace tilefold

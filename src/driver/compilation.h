@@ -1,0 +1,34 @@
+#pragma once
+
+#include <memory>
+#include <string>
+
+#include "driver/pipeline.h"
+#include "formats/onnx/import.h"
+#include "structured/program.h"
+#include "tilefold/model.h"
+
+namespace tilefold {
+
+/// What all the compilations of one model start from.
+struct Source {
+  onnx::Model model;
+  Options options;
+  std::shared_ptr<CodeCache> code;
+};
+
+/// A model taken through every level, under one set of assumptions about its calls.
+struct Compilation {
+  Compilation(const Source& source, onnx::ImportOptions assumed, const graph::Graph& graph);
+
+  onnx::ImportOptions assumptions;
+  structured::Program program;
+  Executable executable;
+};
+
+/// Throws graph::NeedsSpecialization if `assumptions` fix too little.
+graph::Graph build_graph(const Source& source, const onnx::ImportOptions& assumptions);
+
+std::string to_string(const Source& source, const Compilation& compilation, Level level);
+
+}  // namespace tilefold

@@ -1,0 +1,52 @@
+#pragma once
+
+#include <cstdint>
+#include <memory>
+#include <mutex>
+#include <span>
+#include <vector>
+
+#include "driver/specialization.h"
+
+namespace tilefold {
+
+/// A compilation whose checks a call passes, and what to run it on.
+struct Dispatch {
+  const Compilation* compilation = nullptr;
+  std::vector<std::int64_t> dims;
+  /// The arguments that are not compiled in: the call's own, or else those in `remaining`.
+  std::span<const Tensor> inputs;
+  std::vector<Tensor> remaining;
+  /// Keeps `compilation` alive, should it be evicted during the call.
+  std::shared_ptr<const Specialization> owner;
+};
+
+/// Finds or makes the compilation for each call of a model. All members may be called concurrently.
+class Dispatcher {
+ public:
+  /// How many specialisations are kept. The one that has gone unused for longest makes room.
+  static constexpr int kCapacity = 64;
+
+  explicit Dispatcher(Source source);
+
+  const Source& source() const { return source_; }
+  /// The slots of the inputs that have no default.
+  std::span<const int> required() const { return required_; }
+  /// What the usual call gets: a compilation, or else the pins that it cannot be made without.
+  const Specialization::Rung& usual() const;
+
+  /// Arguments that break a rule of the model are an Error.
+  Dispatch dispatch(Arguments arguments) const;
+
+ private:
+  std::shared_ptr<const Specialization> specialize(Arguments arguments, const Pins& pins) const;
+
+  Source source_;
+  std::vector<int> required_;
+  Specialization root_;  // for the required inputs, with nothing pinned
+
+  mutable std::mutex mutex_;
+  mutable std::vector<std::shared_ptr<const Specialization>> recent_;  // the latest comes first
+};
+
+}  // namespace tilefold

@@ -1,0 +1,228 @@
+#include "tilefold/model.h"
+
+#include <algorithm>
+#include <cstdint>
+#include <map>
+#include <string_view>
+#include <utility>
+
+#include "driver/describe.h"
+#include "driver/dispatcher.h"
+#include "structured/evaluator.h"
+#include "support/containers.h"
+#include "support/error.h"
+#include "support/float_modes.h"
+#include "support/thread_pool.h"
+
+namespace tilefold {
+namespace {
+
+/// Does `work` in the default floating-point modes, and names the model's file in its errors.
+template <typename Work>
+auto guarded(const std::string& file, Work&& work) {
+  const DefaultFloatModes modes;
+  try {
+    return work();
+  } catch (const Error& error) {
+    if (file.empty()) throw;
+    fail("{}: {}", file, error.what());
+  }
+}
+
+Source make_source(onnx::Model model, Options options) {
+  if (options.threads < 0) fail("threads must not be negative, but is {}", options.threads);
+  const int available = available_threads();
+  options.threads = options.threads == 0 ? available : std::min(options.threads, available);
+  std::shared_ptr<CodeCache> code = make_code_cache(options.isa);
+  return {std::move(model), std::move(options), std::move(code)};
+}
+
+/// The outputs of a model that cannot be compiled yet. Their declared shapes are not trusted.
+std::vector<TensorInfo> declared_outputs(const Source& source) {
+  const auto all = mapped(source.model.outputs, [](const onnx::Declaration& output) {
+    return TensorInfo{output.name, output.type};
+  });
+  if (source.options.outputs.empty()) return all;
+  return mapped(source.options.outputs, [&](const std::string& name) {
+    const auto found = std::ranges::find(all, name, &TensorInfo::name);
+    return found == all.end() ? TensorInfo{name} : *found;
+  });
+}
+
+bool is_aligned(const Tensor& tensor) {
+  return (reinterpret_cast<std::uintptr_t>(tensor.data()) & (size_of(tensor.type()) - 1U)) == 0;
+}
+
+/// The storage behind the Arguments of a call by name.
+struct Sorted {
+  std::vector<int> slots;
+  std::vector<Tensor> tensors;
+};
+
+}  // namespace
+
+struct Model::State {
+  State(std::string file_name, Source source);
+
+  Sorted sort(const NamedTensors& named) const;
+  Dispatch dispatch(Arguments arguments) const;
+  std::vector<Tensor> run(Arguments arguments) const;
+  NamedTensors name_outputs(std::vector<Tensor> tensors) const;
+  /// The compilation that a call with `named` would get, or with none, the usual call.
+  Dispatch inspect(const NamedTensors& named) const;
+
+  std::string file;
+  Dispatcher dispatcher;
+  std::vector<TensorInfo> inputs, optional_inputs, outputs;
+  std::map<std::string_view, int> slot_of;
+};
+
+Model::State::State(std::string file_name, Source source)
+    : file(std::move(file_name)), dispatcher(std::move(source)) {
+  for (const onnx::Declaration& input : dispatcher.source().model.inputs) {
+    (input.has_default ? optional_inputs : inputs).push_back(describe(input));
+    slot_of.emplace(input.name, length(slot_of));
+  }
+  const auto* usual = std::get_if<Compilation>(&dispatcher.usual());
+  if (usual == nullptr) {
+    outputs = declared_outputs(dispatcher.source());
+    return;
+  }
+  const Facts& facts = usual->program.facts;
+  const Signature& signature = usual->program.signature;
+  inputs = mapped(signature.inputs, [&](const Port& port) { return describe(port, facts); });
+  outputs = mapped(signature.outputs, [&](const Port& port) {
+    return describe({port.name, port.type, facts.simplify(port.shape)}, facts);
+  });
+}
+
+Sorted Model::State::sort(const NamedTensors& named) const {
+  std::map<int, const Tensor*> by_slot;
+  for (const auto& [name, tensor] : named) {
+    const auto found = slot_of.find(name);
+    if (found == slot_of.end()) {
+      fail("there is no input {:?}; the model's inputs are {}", name, quoted_names(inputs));
+    }
+    if (!by_slot.emplace(found->second, &tensor).second) fail("input {:?} is given twice", name);
+  }
+  for (const TensorInfo& input : inputs) {
+    if (!by_slot.contains(slot_of.at(input.name))) {
+      fail("input {:?} is missing; the model's inputs are {}", input.name, quoted_names(inputs));
+    }
+  }
+  return {mapped(by_slot, [](const auto& entry) { return entry.first; }),
+          mapped(by_slot, [](const auto& entry) { return *entry.second; })};
+}
+
+Dispatch Model::State::dispatch(Arguments arguments) const {
+  for (int i = 0; i < length(arguments.tensors); ++i) {
+    const Tensor& tensor = arguments.tensors[i];
+    if (tensor.data() == nullptr && !contains(tensor.shape(), 0)) {
+      fail("input {:?} has no elements: its data pointer is null",
+           dispatcher.source().model.inputs[arguments.slots[i]].name);
+    }
+  }
+  Dispatch call = dispatcher.dispatch(arguments);
+  if (!std::ranges::all_of(call.inputs, is_aligned)) {
+    call.remaining = mapped(
+        call.inputs, [](const Tensor& input) { return is_aligned(input) ? input : clone(input); });
+    call.inputs = call.remaining;
+  }
+  return call;
+}
+
+std::vector<Tensor> Model::State::run(Arguments arguments) const {
+  const Dispatch call = dispatch(arguments);
+  return call.compilation->executable.run(call.inputs, call.dims,
+                                          dispatcher.source().options.threads);
+}
+
+NamedTensors Model::State::name_outputs(std::vector<Tensor> tensors) const {
+  NamedTensors named;
+  for (int i = 0; i < length(tensors); ++i) {
+    named.emplace_back(outputs[i].name, std::move(tensors[i]));
+  }
+  return named;
+}
+
+Dispatch Model::State::inspect(const NamedTensors& named) const {
+  if (!named.empty()) {
+    const Sorted sorted = sort(named);
+    Dispatch call = dispatch({sorted.slots, sorted.tensors});
+    return {.compilation = call.compilation, .owner = std::move(call.owner)};
+  }
+  if (const auto* usual = std::get_if<Compilation>(&dispatcher.usual())) return {usual};
+  const auto& pins = std::get<Pins>(dispatcher.usual());
+  std::vector<TensorInfo> deciding;
+  for (int i = 0; i < length(pins); ++i) {
+    if (pins[i] != Pin::Nothing) deciding.push_back(inputs[i]);
+  }
+  fail("the kernels depend on what a call passes for {}, so give the inputs of one",
+       quoted_names(deciding));
+}
+
+const std::vector<TensorInfo>& Model::inputs() const { return state_->inputs; }
+const std::vector<TensorInfo>& Model::optional_inputs() const { return state_->optional_inputs; }
+const std::vector<TensorInfo>& Model::outputs() const { return state_->outputs; }
+
+std::vector<Tensor> Model::run(std::span<const Tensor> inputs) const {
+  return guarded(state_->file, [&] {
+    if (const int count = length(state_->inputs); length(inputs) != count) {
+      fail("the model takes {} input{} ({}), but the call passes {}", count, count == 1 ? "" : "s",
+           quoted_names(state_->inputs), inputs.size());
+    }
+    return state_->run({state_->dispatcher.required(), inputs});
+  });
+}
+
+NamedTensors Model::run(const NamedTensors& inputs) const {
+  return guarded(state_->file, [&] {
+    const Sorted sorted = state_->sort(inputs);
+    return state_->name_outputs(state_->run({sorted.slots, sorted.tensors}));
+  });
+}
+
+NamedTensors Model::evaluate(const NamedTensors& inputs) const {
+  return guarded(state_->file, [&] {
+    const Sorted sorted = state_->sort(inputs);
+    const Dispatch call = state_->dispatch({sorted.slots, sorted.tensors});
+    return state_->name_outputs(
+        structured::evaluate(call.compilation->program, call.inputs, call.dims));
+  });
+}
+
+Report Model::explain(const NamedTensors& inputs) const {
+  return guarded(state_->file, [&] {
+    const Dispatch call = state_->inspect(inputs);
+    return Report{mapped(call.compilation->executable.kernels(), [](const KernelSummary& kernel) {
+      return KernelInfo{kernel.nodes, kernel.stages, kernel.reasons};
+    })};
+  });
+}
+
+std::string Model::lower(Level level, const NamedTensors& inputs) const {
+  return guarded(state_->file, [&] {
+    const Dispatch call = state_->inspect(inputs);
+    return to_string(state_->dispatcher.source(), *call.compilation, level);
+  });
+}
+
+int Model::compilations() const {
+  return tilefold::compilations(*state_->dispatcher.source().code);
+}
+
+Model compile(const std::filesystem::path& path, const Options& options) {
+  return Model(guarded(path.string(), [&] {
+    return std::make_shared<Model::State>(path.string(),
+                                          make_source(onnx::read_file(path), options));
+  }));
+}
+
+Model compile(std::span<const std::byte> bytes, const Options& options) {
+  return Model(guarded("", [&] {
+    const std::string_view view(reinterpret_cast<const char*>(bytes.data()), bytes.size());
+    return std::make_shared<Model::State>("", make_source(onnx::read_bytes(view), options));
+  }));
+}
+
+}  // namespace tilefold
