@@ -1,0 +1,25 @@
+find_package(Python 3.11 REQUIRED COMPONENTS Interpreter Development.Module NumPy)
+execute_process(COMMAND "${Python_EXECUTABLE}" -m nanobind --cmake_dir
+  OUTPUT_VARIABLE nanobind_ROOT OUTPUT_STRIP_TRAILING_WHITESPACE COMMAND_ERROR_IS_FATAL ANY)
+find_package(nanobind CONFIG REQUIRED)
+
+set(package "${PROJECT_BINARY_DIR}/python/tilefold")
+nanobind_add_module(tilefold_python NOMINSIZE NB_SUPPRESS_WARNINGS NB_DOMAIN tilefold
+  native/arrays.cpp native/module.cpp)
+target_link_libraries(tilefold_python PRIVATE tilefold::tilefold tilefold_options Python::NumPy)
+target_compile_definitions(tilefold_python PRIVATE TILEFOLD_VERSION="${PROJECT_VERSION}")
+target_link_options(tilefold_python PRIVATE "LINKER:--exclude-libs,ALL")
+set_target_properties(tilefold_python PROPERTIES
+  OUTPUT_NAME _native LIBRARY_OUTPUT_DIRECTORY "${package}")
+
+# With these links the build folder holds a package that can be imported as it is.
+file(MAKE_DIRECTORY "${package}")
+file(GLOB files CONFIGURE_DEPENDS RELATIVE "${CMAKE_CURRENT_SOURCE_DIR}/tilefold"
+  tilefold/*.py tilefold/*.pyi tilefold/py.typed)
+foreach(file IN LISTS files)
+  file(CREATE_LINK "${CMAKE_CURRENT_SOURCE_DIR}/tilefold/${file}" "${package}/${file}" SYMBOLIC)
+endforeach()
+
+if(SKBUILD)
+  install(TARGETS tilefold_python LIBRARY DESTINATION tilefold)
+endif()

@@ -1,0 +1,149 @@
+#include "arrays.h"
+
+#define NPY_NO_DEPRECATED_API NPY_1_7_API_VERSION
+#include <fmt/format.h>
+#include <nanobind/ndarray.h>
+#include <numpy/arrayobject.h>
+
+#include <array>
+#include <memory>
+#include <optional>
+#include <string>
+#include <type_traits>
+
+namespace tilefold::python {
+namespace {
+
+static_assert(std::is_same_v<npy_intp, std::int64_t>, "shapes cross without conversion");
+
+constexpr int kTypeCount = static_cast<int>(DType::Float64) + 1;
+std::array<PyArray_Descr*, kTypeCount> descriptors;  // by DType; they live as long as the process
+
+/// A new reference, since NumPy's constructors take one.
+PyArray_Descr* descriptor(DType type) {
+  PyArray_Descr* found = descriptors[static_cast<int>(type)];
+  Py_INCREF(found);
+  return found;
+}
+
+PyArrayObject* as_array(nb::handle object) {
+  return reinterpret_cast<PyArrayObject*>(object.ptr());
+}
+
+std::optional<DType> type_of(const PyArray_Descr* given) {
+  for (int index = kTypeCount - 1; index >= 0; --index) {
+    const PyArray_Descr* known = descriptors[index];
+    // C's long and long long are two types to NumPy, though they have one width.
+    const bool alike = PyTypeNum_ISINTEGER(given->type_num) && given->kind == known->kind &&
+                       PyDataType_ELSIZE(given) == PyDataType_ELSIZE(known);
+    if (given->type_num == known->type_num || alike) return static_cast<DType>(index);
+  }
+  return std::nullopt;
+}
+
+std::optional<DType> type_of(nb::dlpack::dtype given) {
+  using Code = nb::dlpack::dtype_code;
+  for (int index = 0; index < kTypeCount; ++index) {
+    const auto type = static_cast<DType>(index);
+    const char kind = descriptors[index]->kind;
+    const Code code = type == DType::BFloat16 ? Code::Bfloat
+                      : kind == 'b'           ? Code::Bool
+                      : kind == 'i'           ? Code::Int
+                      : kind == 'u'           ? Code::UInt
+                                              : Code::Float;
+    if (static_cast<Code>(given.code) == code && given.bits == 8 * size_of(type) &&
+        given.lanes == 1) {
+      return type;
+    }
+  }
+  return std::nullopt;
+}
+
+[[noreturn]] void refuse(const TensorInfo& input, std::string_view came) {
+  throw Error(fmt::format("input {:?} must be an array of {}, but {}", input.name,
+                          name(input.type.value_or(DType::Float32)), came));
+}
+
+[[noreturn]] void refuse_type(const TensorInfo& input, nb::handle array) {
+  refuse(input, fmt::format("is an array of {}",
+                            nb::str(nb::getattr(array, "dtype", nb::str("another type"))).c_str()));
+}
+
+/// NumPy's own from_dlpack knows no bfloat16.
+nb::object view_dlpack(nb::handle object, const TensorInfo& input,
+                       std::vector<nb::object>& owners) {
+  nb::ndarray<nb::ro> source;
+  if (!nb::try_cast(object, source, false)) {
+    object.attr("__dlpack__")();  // most likely raises the reason
+    refuse(input, "cannot be read through DLPack");
+  }
+  if (source.device_type() != nb::device::cpu::value &&
+      source.device_type() != nb::device::cuda_host::value) {
+    refuse(input, "is not in host memory");
+  }
+  const std::optional<DType> type = type_of(source.dtype());
+  if (!type) refuse_type(input, object);
+  std::vector<npy_intp> strides(source.stride_ptr(), source.stride_ptr() + source.ndim());
+  for (npy_intp& stride : strides) stride *= size_of(*type);
+  owners.push_back(nb::capsule(new nb::ndarray<nb::ro>(source), [](void* held) noexcept {
+    delete static_cast<nb::ndarray<nb::ro>*>(held);
+  }));
+  if (source.data() == nullptr && source.size() > 0) refuse(input, "has no storage");
+  return checked(PyArray_NewFromDescr(
+      &PyArray_Type, descriptor(*type), static_cast<int>(source.ndim()), source.shape_ptr(),
+      strides.data(), const_cast<void*>(source.data()), 0, nullptr));
+}
+
+nb::object view_as_numpy(nb::handle object, const TensorInfo& input,
+                         std::vector<nb::object>& owners) {
+  if (PyArray_Check(object.ptr())) return nb::borrow(object);
+  try {
+    if (nb::hasattr(object, "__dlpack__")) return view_dlpack(object, input, owners);
+    if (PyArray_CheckScalar(object.ptr())) return checked(PyArray_FROM_O(object.ptr()));
+    if (PyObject_CheckBuffer(object.ptr()) != 0) {
+      return checked(PyArray_FROM_O(checked(PyMemoryView_FromObject(object.ptr())).ptr()));
+    }
+  } catch (const nb::python_error& error) {
+    if (!error.matches(PyExc_Exception)) throw;
+    refuse(input, fmt::format("cannot be read: {}", nb::str(error.value()).c_str()));
+  }
+  refuse(input, fmt::format("is of type {}", nb::inst_name(object).c_str()));
+}
+
+}  // namespace
+
+void import_numpy() {
+  if (PyArray_ImportNumPyAPI() < 0) throw nb::python_error();
+  nb::module_::import_("ml_dtypes");  // teaches NumPy the name "bfloat16"
+  for (int index = 0; index < kTypeCount; ++index) {
+    const nb::object text = to_str(name(static_cast<DType>(index)));
+    if (PyArray_DescrConverter(text.ptr(), &descriptors[index]) == 0) throw nb::python_error();
+  }
+}
+
+Tensor to_tensor(nb::handle object, const TensorInfo& input, std::vector<nb::object>& owners) {
+  nb::object array = view_as_numpy(object, input, owners);
+  const std::optional<DType> type = type_of(PyArray_DESCR(as_array(array)));
+  if (!type) refuse_type(input, array);
+  if (!PyArray_IS_C_CONTIGUOUS(as_array(array)) || PyArray_ISBYTESWAPPED(as_array(array))) {
+    array = checked(PyArray_FromArray(as_array(array), descriptor(*type), NPY_ARRAY_IN_ARRAY));
+  }
+  PyArrayObject* dense = as_array(owners.emplace_back(std::move(array)));
+  return {
+      *type, {PyArray_DIMS(dense), PyArray_DIMS(dense) + PyArray_NDIM(dense)}, PyArray_DATA(dense)};
+}
+
+nb::object to_array(const Tensor& tensor) {
+  using Owner = std::shared_ptr<const void>;
+  nb::capsule owner(new Owner(tensor.owner()),
+                    [](void* held) noexcept { delete static_cast<Owner*>(held); });
+  nb::object array = checked(PyArray_NewFromDescr(
+      &PyArray_Type, descriptor(tensor.type()), static_cast<int>(tensor.shape().size()),
+      tensor.shape().data(), nullptr, tensor.data(), NPY_ARRAY_CARRAY, nullptr));
+  if (PyArray_SetBaseObject(as_array(array), owner.release().ptr()) < 0) throw nb::python_error();
+  return array;
+}
+
+nb::object to_dtype(DType type) { return nb::steal(reinterpret_cast<PyObject*>(descriptor(type))); }
+
+}  // namespace tilefold::python

@@ -1,0 +1,24 @@
+#pragma once
+
+// Arrays on their way between Python and tilefold. All of this needs the GIL.
+
+#include <vector>
+
+#include "objects.h"
+#include "tilefold/tilefold.h"
+
+namespace tilefold::python {
+
+/// Call once, before the rest.
+void import_numpy();
+
+/// A view of the array that `object` offers for `input`, or of a dense copy if it needs one. The
+/// view is valid as long as the objects that this adds to `owners`.
+Tensor to_tensor(nb::handle object, const TensorInfo& input, std::vector<nb::object>& owners);
+
+/// A NumPy array that shares `tensor`'s elements and keeps them alive.
+nb::object to_array(const Tensor& tensor);
+
+nb::object to_dtype(DType type);
+
+}  // namespace tilefold::python

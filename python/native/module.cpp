@@ -1,0 +1,196 @@
+// tilefold._native: the C++ interface as plain Python values. tilefold/_model.py dresses it.
+
+#include <nanobind/stl/string.h>
+#include <nanobind/stl/vector.h>
+
+#include <algorithm>
+#include <string>
+#include <utility>
+#include <variant>
+#include <vector>
+
+#include "arrays.h"
+
+namespace tilefold::python {
+namespace {
+
+template <typename Work>
+auto without_gil(Work&& work) {
+  const nb::gil_scoped_release released;
+  return work();
+}
+
+template <typename Items, typename Convert>
+nb::list to_list(const Items& items, Convert&& convert) {
+  nb::list list;
+  for (const auto& item : items) list.append(convert(item));
+  return list;
+}
+
+nb::object from_dimension(const Dimension& size) {
+  if (const auto* fixed = std::get_if<std::int64_t>(&size)) return nb::int_(*fixed);
+  return to_str(std::get<std::string>(size));
+}
+
+nb::tuple from_info(const TensorInfo& info) {
+  return nb::make_tuple(
+      to_str(info.name), info.type ? to_dtype(*info.type) : nb::none(),
+      info.shape ? nb::object(nb::tuple(to_list(*info.shape, from_dimension))) : nb::none());
+}
+
+nb::tuple from_kernel(const KernelInfo& kernel) {
+  return nb::make_tuple(to_list(kernel.nodes, to_str), to_list(kernel.stages, to_str),
+                        to_list(kernel.reasons, to_str));
+}
+
+nb::dict from_named(const NamedTensors& tensors) {
+  nb::dict arrays;
+  for (const auto& [name, tensor] : tensors) arrays[to_str(name)] = to_array(tensor);
+  return arrays;
+}
+
+/// A model, with its names kept as Python strings so that the usual call makes none.
+class Binding {
+ public:
+  explicit Binding(Model model) : model_(std::move(model)) {
+    for (const TensorInfo& input : model_.inputs()) input_names_.push_back(to_str(input.name));
+    for (const TensorInfo& output : model_.outputs()) output_names_.push_back(to_str(output.name));
+  }
+
+  const Model& model() const { return model_; }
+
+  nb::list call(const nb::tuple& arrays) const {
+    // With a wrong count the tensors stay blank, and the model says what it takes.
+    std::vector<Tensor> inputs(arrays.size());
+    std::vector<nb::object> owners;
+    owners.reserve(inputs.size());
+    if (inputs.size() == input_names_.size()) {
+      for (std::size_t i = 0; i < inputs.size(); ++i) {
+        inputs[i] = to_tensor(arrays[i], model_.inputs()[i], owners);
+      }
+    }
+    return to_list(without_gil([&] { return model_.run(inputs); }), to_array);
+  }
+
+  nb::dict run(const nb::dict& feeds) const {
+    if (feeds.size() != input_names_.size()) return run_by_name(feeds);
+    std::vector<Tensor> inputs;
+    std::vector<nb::object> owners;
+    inputs.reserve(feeds.size());
+    owners.reserve(feeds.size());
+    for (std::size_t i = 0; i < input_names_.size(); ++i) {
+      const nb::object array = nb::borrow(PyDict_GetItem(feeds.ptr(), input_names_[i].ptr()));
+      if (!array.is_valid()) return run_by_name(feeds);
+      inputs.push_back(to_tensor(array, model_.inputs()[i], owners));
+    }
+    const std::vector<Tensor> outputs = without_gil([&] { return model_.run(inputs); });
+    nb::dict arrays;
+    for (std::size_t i = 0; i < outputs.size(); ++i) {
+      arrays[output_names_[i]] = to_array(outputs[i]);
+    }
+    return arrays;
+  }
+
+  /// What `work` makes of `feeds` as named tensors.
+  template <typename Work>
+  auto with_feeds(const nb::dict& feeds, Work&& work) const {
+    NamedTensors inputs;
+    std::vector<nb::object> owners;
+    for (const auto [key, array] : feeds) {
+      std::string name;
+      if (!nb::try_cast(key, name)) {
+        throw Error(std::string("an input's name must be a str, but is ") + nb::repr(key).c_str());
+      }
+      const TensorInfo* input = find_input(name);
+      // The model refuses an unknown name, whatever comes with it.
+      inputs.emplace_back(name, input != nullptr ? to_tensor(array, *input, owners) : Tensor());
+    }
+    return without_gil([&] { return work(inputs); });
+  }
+
+ private:
+  nb::dict run_by_name(const nb::dict& feeds) const {
+    return from_named(with_feeds(feeds, [&](const auto& inputs) { return model_.run(inputs); }));
+  }
+
+  const TensorInfo* find_input(const std::string& name) const {
+    for (const auto* infos : {&model_.inputs(), &model_.optional_inputs()}) {
+      const auto found = std::ranges::find(*infos, name, &TensorInfo::name);
+      if (found != infos->end()) return &*found;
+    }
+    return nullptr;
+  }
+
+  Model model_;
+  std::vector<nb::object> input_names_, output_names_;
+};
+
+nb::dict evaluate(const Binding& self, const nb::dict& feeds) {
+  return from_named(
+      self.with_feeds(feeds, [&](const auto& inputs) { return self.model().evaluate(inputs); }));
+}
+
+nb::tuple explain(const Binding& self, const nb::dict& feeds) {
+  const Report report =
+      self.with_feeds(feeds, [&](const auto& inputs) { return self.model().explain(inputs); });
+  return nb::make_tuple(to_list(report.kernels, from_kernel), to_str(to_string(report)));
+}
+
+nb::object lower(const Binding& self, int level, const nb::dict& feeds) {
+  return to_str(self.with_feeds(feeds, [&](const auto& inputs) {
+    return self.model().lower(static_cast<Level>(level), inputs);
+  }));
+}
+
+Binding compile_source(const nb::bytes& source, bool is_path, int threads,
+                       std::vector<std::string> outputs, bool precompile, std::string isa) {
+  const Options options{threads, std::move(outputs), precompile, std::move(isa)};
+  const std::string_view bytes(source.c_str(), source.size());
+  return Binding(without_gil([&] {
+    return is_path ? compile(std::filesystem::path(bytes), options)
+                   : compile(std::as_bytes(std::span(bytes)), options);
+  }));
+}
+
+void define_error(nb::module_& module) {
+  const nb::object type = checked(PyErr_NewExceptionWithDoc(
+      "tilefold.Error", "A mistake in a model, its inputs or the options.", nullptr, nullptr));
+  module.attr("Error") = type;
+  nb::register_exception_translator(
+      [](const std::exception_ptr& thrown, void* raised) {
+        try {
+          std::rethrow_exception(thrown);
+        } catch (const Error& error) {
+          PyErr_SetObject(static_cast<PyObject*>(raised), to_str(error.what()).ptr());
+        }
+      },
+      type.inc_ref().ptr());
+}
+
+template <const std::vector<TensorInfo>& (Model::*Member)() const>
+nb::list infos(const Binding& self) {
+  return to_list((self.model().*Member)(), from_info);
+}
+
+void define_module(nb::module_& module) {
+  nb::set_leak_warnings(false);  // a model may well outlive the interpreter's clean-up
+  import_numpy();
+  define_error(module);
+  module.attr("version") = TILEFOLD_VERSION;
+  module.def("compile", compile_source);
+  nb::class_<Binding>(module, "Model")
+      .def("inputs", infos<&Model::inputs>)
+      .def("optional_inputs", infos<&Model::optional_inputs>)
+      .def("outputs", infos<&Model::outputs>)
+      .def("compilations", [](const Binding& self) { return self.model().compilations(); })
+      .def("call", &Binding::call)
+      .def("run", &Binding::run)
+      .def("evaluate", evaluate)
+      .def("explain", explain)
+      .def("lower", lower);
+}
+
+}  // namespace
+}  // namespace tilefold::python
+
+NB_MODULE(_native, module) { tilefold::python::define_module(module); }
