@@ -1,0 +1,15 @@
+add_executable(tilefold_cli commands.cpp compare.cpp inputs.cpp json.cpp main.cpp)
+target_link_libraries(tilefold_cli PRIVATE tilefold::tilefold tilefold_formats_npy)
+target_compile_definitions(tilefold_cli PRIVATE TILEFOLD_VERSION="${PROJECT_VERSION}")
+set_target_properties(tilefold_cli PROPERTIES
+  OUTPUT_NAME tilefold RUNTIME_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}")
+
+find_package(CLI11 REQUIRED)
+find_package(nlohmann_json REQUIRED)
+target_link_libraries(tilefold_cli PRIVATE CLI11::CLI11 nlohmann_json::nlohmann_json)
+
+if(SKBUILD)
+  install(TARGETS tilefold_cli RUNTIME DESTINATION "${SKBUILD_SCRIPTS_DIR}")
+else()
+  install(TARGETS tilefold_cli)
+endif()
