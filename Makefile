@@ -1,0 +1,74 @@
+# Every target installs what it needs first, so each works on a fresh Debian or Ubuntu.
+
+JOBS ?= $(shell nproc)
+VENV := .venv/bin
+RUN := PYTHONPATH=$(CURDIR)/build/python $(VENV)/python
+CTEST := ctest --output-on-failure --no-tests=error -j $(JOBS) --test-dir
+
+# The wheel's build takes its objects from the cache that the main build filled.
+export CCACHE_BASEDIR := $(CURDIR)
+export CMAKE_CXX_COMPILER_LAUNCHER := ccache
+export CMAKE_BUILD_PARALLEL_LEVEL := $(JOBS)
+
+CXX_FILES = $(shell find cli examples include python src tests -name '*.cpp' -o -name '*.h')
+TIDY_FILES = $(filter-out tests/%,$(filter %.cpp,$(CXX_FILES)))
+clang = $$(command -v clang-$(1)-22 || echo $(VENV)/clang-$(1))
+
+.PHONY: build configure demo test test-slow test-sanitize test-install test-all lint format bench clean
+.NOTPARALLEL:
+
+build: configure
+	cmake --build build
+
+configure:
+	scripts/setup.sh dev
+	cmake -S . -B build -G Ninja -DTILEFOLD_TESTS=ON -DTILEFOLD_PYTHON=ON --log-level=WARNING
+
+demo: configure
+	cmake --build build --target tilefold_python tilefold_cli
+	$(RUN) examples/demo.py
+
+test: build
+	$(CTEST) build
+	$(RUN) -m pytest -q -n $(JOBS)
+
+test-slow: build
+	$(RUN) -m pytest -q -m slow
+
+test-sanitize:
+	scripts/setup.sh system
+	cmake -S . -B build-sanitize -G Ninja -DTILEFOLD_TESTS=ON -DTILEFOLD_SANITIZE=ON \
+	  -DTILEFOLD_PYTHON=OFF -DTILEFOLD_CLI=OFF -DCMAKE_CXX_FLAGS='-O1 -g1' --log-level=WARNING
+	cmake --build build-sanitize
+	$(CTEST) build-sanitize
+
+test-install:
+	scripts/setup.sh dev
+	rm -rf build-install
+	$(VENV)/python -m venv build-install/venv
+	build-install/venv/bin/pip install --quiet --disable-pip-version-check -Cbuild-dir=build-install .
+	build-install/venv/bin/python -I tests/installed.py
+
+test-all: test test-sanitize test-slow test-install
+
+lint: configure
+	scripts/setup.sh lint
+	$(VENV)/ruff format --check --quiet
+	$(VENV)/ruff check --quiet
+	$(VENV)/mypy
+	@echo clang-format; $(call clang,format) --dry-run --Werror $(CXX_FILES)
+	@echo clang-tidy; echo $(TIDY_FILES) | xargs -n 1 -P $(JOBS) $(call clang,tidy) -p build --quiet
+
+format:
+	scripts/setup.sh lint
+	$(VENV)/ruff format --quiet
+	@$(call clang,format) -i $(CXX_FILES)
+
+bench: configure
+	scripts/setup.sh bench
+	cmake --build build --target tilefold_python
+	$(RUN) bench/race.py
+	$(RUN) bench/minilm.py
+
+clean:
+	rm -rf build build-sanitize build-install

@@ -1,0 +1,103 @@
+#!/usr/bin/env bash
+# Installs what is missing, and nothing else: system packages with apt, Python packages into .venv.
+#   scripts/setup.sh system   what the build needs from Debian or Ubuntu
+#   scripts/setup.sh dev      that, and .venv
+#   scripts/setup.sh lint     that, and clang-format and clang-tidy 22
+#   scripts/setup.sh bench    that, and the peers in the race
+set -euo pipefail
+cd "$(dirname "$0")/.."
+python=${PYTHON:-python3}
+
+installed() { [[ $(dpkg-query -W -f='${db:Status-Status}' "$1" 2>/dev/null) == installed ]]; }
+
+run_apt() {
+  local sudo=()
+  [[ $(id -u) == 0 ]] || sudo=(sudo)
+  "${sudo[@]}" env DEBIAN_FRONTEND=noninteractive apt-get -qq "$@"
+}
+
+update_once() {
+  [[ -n ${updated:-} ]] || run_apt update || echo "Going on with the package lists as they are." >&2
+  updated=yes
+}
+
+offered() {
+  update_once
+  [[ $(apt-cache policy "$1") =~ Candidate:\ [0-9] ]]
+}
+
+apt_install() {
+  local package missing=()
+  for package; do installed "$package" || missing+=("$package"); done
+  ((${#missing[@]})) || return 0
+  echo "Installing ${missing[*]}"
+  update_once
+  run_apt install -y --no-install-recommends "${missing[@]}" >/dev/null
+}
+
+install_llvm() {
+  local test package
+  for test in installed offered; do
+    for package in llvm-{22,21,20,19}-dev; do
+      if "$test" "$package"; then
+        apt_install "$package"
+        return
+      fi
+    done
+  done
+  echo "tilefold needs LLVM 19 to 22, which apt does not offer on this system." >&2
+  exit 1
+}
+
+python_can() { "$python" -c "$1" 2>/dev/null; }
+
+install_system() {
+  if ! command -v apt-get >/dev/null; then
+    echo "There is no apt here: install what docs/usage.md lists, if it is missing." >&2
+    return
+  fi
+  apt_install g++ cmake ninja-build ccache libfmt-dev libprotozero-dev libxxhash-dev libzip-dev \
+    libcli11-dev nlohmann-json3-dev libgtest-dev
+  install_llvm
+  python_can 'import ensurepip, os, sysconfig; os.stat(sysconfig.get_path("include") + "/Python.h")' ||
+    apt_install python3-dev python3-venv
+}
+
+# A copy of the list in .venv records that it has been installed.
+pip_install() {
+  local list=requirements/$1.txt record=.venv/installed-$1.txt
+  cmp -s "$list" "$record" && return
+  echo "Installing $list"
+  .venv/bin/python -m pip install --quiet --disable-pip-version-check -r "$list"
+  cp "$list" "$record"
+}
+
+install_dev() {
+  install_system
+  if [[ ! -x .venv/bin/pip ]]; then
+    if ! python_can 'import sys; assert sys.version_info >= (3, 11)'; then
+      echo "tilefold needs Python 3.11 or later: name one with PYTHON=..." >&2
+      exit 1
+    fi
+    "$python" -m venv .venv
+  fi
+  pip_install dev
+}
+
+install_linters() {
+  if command -v clang-format-22 >/dev/null && command -v clang-tidy-22 >/dev/null; then
+    return
+  elif [[ ! -x .venv/bin/clang-tidy ]] && command -v apt-get >/dev/null && offered clang-tidy-22; then
+    apt_install clang-format-22 clang-tidy-22
+  else
+    pip_install clang-tools
+  fi
+}
+
+case ${1:-} in
+  system) install_system ;;
+  dev) install_dev ;;
+  lint) install_dev; install_linters ;;
+  bench) install_dev; pip_install bench ;;
+  *) echo "usage: $0 system|dev|lint|bench" >&2; exit 2 ;;
+esac
