@@ -46,6 +46,7 @@ tilefold_layer(shape USES support)
 tilefold_layer(routines USES support)
 tilefold_layer(formats/npy USES support LIBRARIES "${TILEFOLD_LIBZIP}")
 tilefold_layer(structured USES shape routines)
+tilefold_layer(tile USES structured)
 tilefold_layer(graph USES structured)
 
 if(TARGET tilefold_formats_onnx)

@@ -61,7 +61,7 @@ void select_best(const T* row, std::int64_t length, std::int64_t k,
   for (std::int64_t begin = k; begin < length; begin += kBlock) {
     if (begin + kBlock <= length) {
       int hits = 0;
-      for (int i = 0; i < kBlock; ++i) hits += may_beat(row[begin + i], threshold);
+      for (int i = 0; i < kBlock; ++i) hits |= may_beat(row[begin + i], threshold);
       if (hits == 0) continue;
     }
     for (std::int64_t index = begin; index < std::min(begin + kBlock, length); ++index) {
