@@ -48,6 +48,7 @@ tilefold_layer(formats/npy USES support LIBRARIES "${TILEFOLD_LIBZIP}")
 tilefold_layer(structured USES shape routines)
 tilefold_layer(tile USES structured)
 tilefold_layer(graph USES structured)
+tilefold_layer(formats/onnx USES graph)
 
 if(TARGET tilefold_formats_onnx)
 tilefold_layer(driver USES formats/onnx)

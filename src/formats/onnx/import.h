@@ -41,7 +41,7 @@ struct Model {
 
 /// Maps the file, and any external data beside it. Errors do not repeat `path`.
 Model read_file(const std::filesystem::path& path);
-/// Reads a copy of `bytes`. External data is an Error, since there is no folder to find it in.
+/// Keeps nothing of `bytes`. External data is an Error, since there is no folder to find it in.
 Model read_bytes(std::string_view bytes);
 
 struct ImportOptions {

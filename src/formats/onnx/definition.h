@@ -1,0 +1,38 @@
+#pragma once
+
+// A model with its names resolved, its functions expanded and its nodes in order of dependence.
+
+#include <map>
+#include <memory>
+#include <string_view>
+#include <vector>
+
+#include "formats/onnx/proto.h"
+
+namespace tilefold::onnx {
+
+using ValueId = int;
+inline constexpr ValueId kAbsent = -1;
+
+struct Node {
+  const NodeProto* proto = nullptr;
+  const NodeProto* caller = nullptr;  ///< for a function's node, the call in the main graph
+  Opset opset = 0;
+  std::vector<ValueId> inputs, outputs, captures;
+  std::map<std::string_view, const Attribute*> attributes;  ///< none is a Reference
+};
+
+struct Definition {
+  std::unique_ptr<const ModelProto> proto;  ///< what the rest points into
+  int value_count = 0;
+  std::vector<ValueId> inputs, outputs;
+  std::map<ValueId, const NamedTensor*> initializers;
+  std::vector<Node> nodes;
+};
+
+/// A name that is undefined or defined twice, a cycle, and a recursive function are Errors.
+Definition resolve(ModelProto model);
+
+std::string describe(const Node& node);
+
+}  // namespace tilefold::onnx

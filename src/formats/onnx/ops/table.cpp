@@ -1,0 +1,37 @@
+#include "formats/onnx/ops/table.h"
+
+#include <unordered_map>
+
+namespace tilefold::onnx {
+namespace {
+
+const std::vector<Family>& families() {
+  static const std::vector<Family> kFamilies{elementwise_ops(),   activation_ops(), reduction_ops(),
+                                             normalization_ops(), product_ops(),    sliding_ops(),
+                                             source_ops(),        shape_ops(),      indexing_ops()};
+  return kFamilies;
+}
+
+}  // namespace
+
+const OpImporter* find_importer(const OpName& op) {
+  static const auto kByName = [] {
+    std::unordered_map<std::string_view, const OpImporter*> by_name;
+    for (const Family& family : families()) {
+      for (const OpImporter& importer : family.ops) by_name[importer.name] = &importer;
+    }
+    return by_name;
+  }();
+  const auto found = kByName.find(op.type);
+  return op.domain.empty() && found != kByName.end() ? found->second : nullptr;
+}
+
+std::vector<SupportedOp> supported_ops() {
+  std::vector<SupportedOp> ops;
+  for (const Family& family : families()) {
+    for (const OpImporter& op : family.ops) ops.push_back({family.name, op.name, op.first_opset});
+  }
+  return ops;
+}
+
+}  // namespace tilefold::onnx

@@ -1,0 +1,45 @@
+#include "formats/onnx/definition.h"
+#include "formats/onnx/import.h"
+#include "support/containers.h"
+#include "support/error.h"
+#include "support/limits.h"
+
+namespace tilefold::onnx {
+namespace {
+
+Declaration declare_input(const ValueProto& input, bool has_default) {
+  Declaration declaration = input.declaration;
+  if (!declaration.type) {
+    fail("input \"{}\": {} is unsupported", declaration.name, input.unsupported);
+  }
+  if (declaration.shape && declaration.shape->size() > kMaxRank) {
+    fail("input \"{}\" has rank {}, but the limit is {}", declaration.name,
+         declaration.shape->size(), kMaxRank);
+  }
+  declaration.has_default = has_default;
+  return declaration;
+}
+
+Model read(Storage storage) {
+  const auto definition = std::make_shared<const Definition>(resolve(parse_model(storage)));
+  const GraphProto& graph = definition->proto->graph;
+  if (graph.outputs.empty()) fail("the model has no outputs");
+  Model model{.definition = definition};
+  for (int k = 0; k < length(graph.inputs); ++k) {
+    const bool has_default = definition->initializers.contains(definition->inputs[k]);
+    model.inputs.push_back(declare_input(graph.inputs[k], has_default));
+  }
+  for (const ValueProto& output : graph.outputs) model.outputs.push_back(output.declaration);
+  return model;
+}
+
+}  // namespace
+
+Model read_file(const std::filesystem::path& path) {
+  return read(Storage(map_file(path), path.parent_path()));
+}
+
+// Bytes without an owner are never shared, so each tensor copies its own.
+Model read_bytes(std::string_view bytes) { return read(Storage({bytes}, std::nullopt)); }
+
+}  // namespace tilefold::onnx

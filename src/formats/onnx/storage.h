@@ -1,0 +1,40 @@
+#pragma once
+
+#include <filesystem>
+#include <map>
+#include <memory>
+#include <optional>
+#include <string>
+#include <string_view>
+
+namespace tilefold::onnx {
+
+/// Read-only bytes, and what keeps them alive.
+struct Bytes {
+  std::string_view view;
+  std::shared_ptr<const void> owner;
+};
+
+/// An Error gives the reason alone, without the path.
+Bytes map_file(const std::filesystem::path& path);
+
+/// Where a model's tensors lie: in the model itself, or in files beside it.
+class Storage {
+ public:
+  Storage(Bytes model, std::optional<std::filesystem::path> folder)
+      : model_(std::move(model)), folder_(std::move(folder)) {}
+
+  const Bytes& model() const { return model_; }
+  /// The file that the model calls `location`, which is mapped once.
+  const Bytes& external(const std::string& location);
+
+ private:
+  Bytes model_;
+  std::optional<std::filesystem::path> folder_;
+  std::map<std::string, Bytes> files_;
+};
+
+/// Whether these are the few lines that Git LFS leaves in place of a file that it has not fetched.
+bool is_lfs_pointer(std::string_view bytes);
+
+}  // namespace tilefold::onnx

@@ -1,0 +1,176 @@
+#include "graph/composites/sliding.h"
+
+#include "graph/composites/arithmetic.h"
+#include "graph/composites/shapes.h"
+#include "graph/composites/statistics.h"
+#include "support/containers.h"
+
+namespace tilefold::graph {
+namespace {
+
+/// How windows lie along one axis.
+struct Track {
+  WindowAxis window;
+  Size size;  ///< of the axis, without padding
+  Size before, after;
+  std::int64_t overhang = 0;  ///< how far the last window may reach beyond the padding
+};
+
+Track lay_out(Graph& graph, const Window& window, const Window::Axis& axis, const Size& size) {
+  if (axis.stride < 1 || axis.dilation < 1) graph.fail("strides and dilations must be positive");
+  if (axis.before < 0 || axis.after < 0) graph.fail("padding may not be negative");
+  require_at_most(graph, 1, axis.size, "a window may not be empty");
+  const Size span = (axis.size - 1) * axis.dilation + 1;
+  Track track{{axis.size, axis.stride, axis.dilation}, size, axis.before, axis.after};
+  Size& count = track.window.count;
+  if (window.padding != Window::Padding::Given) {
+    count = ceil_div(size, axis.stride);
+    const Size total = max((count - 1) * axis.stride + span - size, 0);
+    track.before = floor_div(window.padding == Window::Padding::SameUpper ? total : total + 1, 2);
+    track.after = total - track.before;
+    return track;
+  }
+  if (window.ceil_mode) track.overhang = axis.stride - 1;
+  const Size reach = size + track.before + track.after + track.overhang;
+  require_at_most(graph, span - axis.stride, reach, "the window is too large for the padded input");
+  count = floor_div(reach - span, axis.stride) + 1;
+  if (window.ceil_mode && !is_nonnegative(span - track.after - axis.stride)) {
+    count = min(count, ceil_div(size + track.before, axis.stride));
+  }
+  return track;
+}
+
+std::vector<Track> lay_out(Value value, const Window& window) {
+  int axis = value.rank() - length(window.axes);
+  return mapped(window.axes, [&](const Window::Axis& along) {
+    return lay_out(value.graph(), window, along, value.size(axis++));
+  });
+}
+
+/// [..., sizes...] becomes [..., window counts..., window sizes...].
+Value cells(Value value, const std::vector<Track>& tracks, Scalar fill) {
+  Shape before(value.rank() - tracks.size()), after = before;
+  for (const Track& track : tracks) {
+    before.push_back(track.before);
+    after.push_back(track.after + track.overhang);
+  }
+  return windows(pad(value, before, after, constant(value.graph(), fill)),
+                 mapped(tracks, [](const Track& track) { return track.window; }));
+}
+
+Value zero_padded_cells(Value value, const std::vector<Track>& tracks) {
+  return cells(value, tracks, Scalar::from_int(value.type(), 0));
+}
+
+Axes cell_axes(Value value, const Window& window) {
+  return axis_range(value.rank(), value.rank() + length(window.axes));
+}
+
+/// Where each window starts in the padded axis. `later` axes follow this one in the result.
+Value window_starts(Graph& graph, const Track& track, int later) {
+  return with_trailing_axes(iota(graph, track.window.count), later) *
+         size_value(graph, track.window.stride);
+}
+
+/// How many cells of each window lie before position `limit` of the padded axis.
+Value cells_before(Value starts, const Track& track, const Size& limit) {
+  Graph& graph = starts.graph();
+  const std::int64_t dilation = track.window.dilation;
+  const Value room = size_value(graph, limit + (dilation - 1)) - starts;
+  return clamp(dilation == 1 ? room : room / size_value(graph, dilation), like(room, 0),
+               size_value(graph, track.window.size));
+}
+
+/// How many cells of each window an average is taken over, along one axis.
+Value counted_cells(Graph& graph, const Track& track, int later, bool count_padding) {
+  const bool all_count =
+      track.overhang == 0 && (count_padding || (track.before == 0 && track.after == 0));
+  if (all_count) return size_value(graph, track.window.size);
+  const Value starts = window_starts(graph, track, later);
+  const Size end = track.before + track.size;
+  if (count_padding) return cells_before(starts, track, end + track.after);
+  return cells_before(starts, track, end) - cells_before(starts, track, track.before);
+}
+
+}  // namespace
+
+Value max_pool(Value value, const Window& window) {
+  return reduce(cells(value, lay_out(value, window), Scalar::lowest(value.type())),
+                {Reducer::Kind::Max}, cell_axes(value, window), false);
+}
+
+Value max_pool_indices(Value value, const Window& window, bool column_major) {
+  Graph& graph = value.graph();
+  const std::vector<Track> tracks = lay_out(value, window);
+  const int rank = value.rank(), first = rank - length(tracks);
+  Value winner = arg_reduce(cells(value, tracks, Scalar::lowest(value.type())),
+                            {Reducer::Kind::ArgMax}, cell_axes(value, window), false, DType::Int64);
+
+  const Shape planes = sizes_between(value, 0, first);
+  Value index = with_trailing_axes(reshape(iota(graph, product(planes)), planes), length(tracks)) *
+                size_value(graph, product(sizes_between(value, first, rank)));
+  Value fewest_cells = size_value(graph, 1);
+  for (int axis = rank - 1; axis >= first; --axis) {
+    const Track& track = tracks[axis - first];
+    const Value size = size_value(graph, track.window.size);
+    const Value starts = window_starts(graph, track, rank - 1 - axis);
+    // Padding wins only where all cells tie. The winner is then cell 0, and the first real cell is
+    // the right answer.
+    const Value cell = maximum(elementwise(ScalarOp::Rem, {winner, size}),
+                               cells_before(starts, track, track.before));
+    winner = winner / size;
+    const Value place =
+        starts + cell * size_value(graph, track.window.dilation) - size_value(graph, track.before);
+    const Shape faster =
+        column_major ? sizes_between(value, first, axis) : sizes_between(value, axis + 1, rank);
+    index = index + place * size_value(graph, product(faster));
+    fewest_cells = minimum(fewest_cells, counted_cells(graph, track, rank - 1 - axis, false));
+  }
+  return where(equal(fewest_cells, like(index, 0)), like(index, -1), index);
+}
+
+Value sum_pool(Value value, const Window& window) {
+  return sum(zero_padded_cells(value, lay_out(value, window)), cell_axes(value, window), false);
+}
+
+Value average_pool(Value value, const Window& window, bool count_padding) {
+  const Value x = widen_float(value);
+  Value count = like(x, 1);
+  int later = length(window.axes);
+  for (const Track& track : lay_out(x, window)) {
+    count = count * cast(counted_cells(x.graph(), track, --later, count_padding), x.type());
+  }
+  return cast(sum_pool(x, window) / count, value.type());
+}
+
+Value lp_pool(Value value, const Window& window, double p) {
+  return lp_norm(zero_padded_cells(value, lay_out(value, window)), p, cell_axes(value, window),
+                 false);
+}
+
+Value convolve(Value value, Value weights, const Window& window, std::int64_t groups) {
+  Graph& graph = value.graph();
+  const int rank = value.rank();
+  require_equal(graph, value.size(1), weights.size(1) * groups,
+                "the input's channels must match the weights' channels times the groups");
+  const Size filters =
+      divide_exactly(graph, weights.size(0), groups, "the groups must divide the filters");
+  const Value grouped = reshape(
+      value, joined({value.size(0), groups, weights.size(1)}, sizes_between(value, 2, rank)));
+  const Value kernels =
+      reshape(weights, joined({groups, filters}, sizes_between(weights, 1, rank)));
+
+  enum : std::uint8_t { kBatch, kGroup, kFilter, kChannel, kFirstPlace };
+  const int spatial = rank - 2;
+  Axes input{kBatch, kGroup, kChannel}, kernel{kGroup, kFilter, kChannel};
+  Axes result{kBatch, kGroup, kFilter};
+  for (int axis = 0; axis < 2 * spatial; ++axis) {
+    input.push_back(kFirstPlace + axis);
+    (axis < spatial ? result : kernel).push_back(kFirstPlace + axis);
+  }
+  const Value sums = contract({zero_padded_cells(grouped, lay_out(value, window)), kernels},
+                              {input, kernel}, result);
+  return reshape(sums, joined({value.size(0), weights.size(0)}, sizes_between(sums, 3, rank + 1)));
+}
+
+}  // namespace tilefold::graph
