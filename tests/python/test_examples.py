@@ -1,0 +1,48 @@
+"""The examples, and the code in the README and the docs."""
+
+import re
+import textwrap
+
+import onnx
+import pytest
+
+from models import parse
+from programs import BUILD, ROOT, execute, python
+
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+
+
+def blocks(page, language):
+    return re.findall(rf"^```{language}\n(.*?)^```$", page.read_text(), re.MULTILINE | re.DOTALL)
+
+
+def test_demo():
+    assert "The results agree with NumPy" in python(ROOT / "examples" / "demo.py").stdout
+
+
+def test_cpp_example(tmp_path):
+    path = tmp_path / "softmax.onnx"
+    onnx.save(parse("g (float[m, n] x) => (float[m, n] y) { y = Softmax(x) }"), path)
+    printed = execute(BUILD / "examples" / "run_model", path).stdout.split()
+    expected = [0.268941, 0.731059, 0.090031, 0.244728, 0.665241]
+    assert list(map(float, printed)) == pytest.approx(expected, abs=2e-6)
+
+
+@pytest.mark.parametrize(
+    "page", [page for page in PAGES if blocks(page, "python")], ids=lambda page: page.name
+)
+def test_a_pages_code_runs(page, tmp_path):
+    """Its Python runs as one script. Then its tilefold commands run on the files that this left."""
+    script = "".join(blocks(page, "python"))
+    printed = python("-c", script, cwd=tmp_path).stdout.splitlines()
+    for promised in re.findall(r"^ *print\(.*\)  # (.*)$", script, re.MULTILINE):
+        assert promised in printed
+    for line in "".join(blocks(page, "sh")).splitlines():
+        if line.startswith("tilefold "):
+            execute("bash", "-c", line, cwd=tmp_path)
+
+
+def test_the_cpp_in_the_usage_guide_is_the_examples():
+    source = (ROOT / "examples" / "run_model.cpp").read_text()
+    [excerpt] = blocks(ROOT / "docs" / "usage.md", "cpp")
+    assert textwrap.indent(excerpt, "    ") in source

@@ -1,0 +1,54 @@
+"""The race's workloads are right at sizes that the race never uses."""
+
+import dataclasses
+import zlib
+
+import numpy as np
+import pytest
+
+import engines
+import race
+import tilefold
+from programs import ROOT, python
+from workload import Workload
+
+PATHS = sorted((ROOT / "bench" / "workloads").glob("*.onnxtxt"))
+
+
+def other_sizes(work):
+    """The least sizes, some odd ones, and for each size in turn, that one as long as in the race."""
+    least = {name: 50 if (work.name, name) == ("top_k", "V") else 1 for name in work.sizes}
+    rng = np.random.default_rng(zlib.crc32(work.name.encode()))
+
+    def odd(most):
+        return {name: size + 2 * int(rng.integers(1, most // 2)) for name, size in least.items()}
+
+    yield least
+    yield from (odd(most) for most in (8, 40, 200 if len(least) < 3 else 50))
+    yield from (odd(6) | {name: size + 3} for name, size in work.sizes.items())
+
+
+def test_the_race_has_all_its_workloads():
+    assert len(PATHS) == 20
+
+
+@pytest.mark.parametrize("isa", [None, "avx2"])
+@pytest.mark.parametrize("path", PATHS, ids=lambda path: path.stem)
+def test_workload_agrees_with_numpy(path, isa):
+    model = tilefold.compile((full := Workload.read(path)).model, isa=isa)
+    for seed, sizes in enumerate(other_sizes(full)):
+        work = dataclasses.replace(full, sizes=sizes)
+        feeds = work.inputs(seed)
+        if "keep" in feeds:
+            feeds["keep"][:, 0] = True  # the mean of no tokens is NaN, which agrees with nothing
+        got = list(model.run(feeds).values())
+        assert race.agrees(work, got, engines.reference(work, feeds)), sizes
+
+
+@pytest.mark.slow
+def test_the_race_runs_at_full_size():
+    output = python(
+        ROOT / "bench" / "race.py", "--engines=tilefold,onnxruntime", "--rounds=1"
+    ).stdout
+    assert all(path.stem in output for path in PATHS)
+    assert "lead over each graph's fastest peer" in output
