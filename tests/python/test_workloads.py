@@ -16,7 +16,7 @@ PATHS = sorted((ROOT / "bench" / "workloads").glob("*.onnxtxt"))
 
 
 def other_sizes(work):
-    """The least sizes, some odd ones, and for each size in turn, that one as long as in the race."""
+    """The least sizes, some odd ones, and each size in turn about as long as in the race."""
     least = {name: 50 if (work.name, name) == ("top_k", "V") else 1 for name in work.sizes}
     rng = np.random.default_rng(zlib.crc32(work.name.encode()))
 
