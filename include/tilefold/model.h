@@ -67,7 +67,7 @@ class Model {
   const std::vector<TensorInfo>& outputs() const;
 
   /// Inputs are never written. Outputs own their elements, and come in the order of `outputs()`.
-  std::vector<Tensor> run(std::span<const Tensor> inputs) const;
+  std::vector<Tensor> run(const std::vector<Tensor>& inputs) const;
   NamedTensors run(const NamedTensors& inputs) const;
 
   /// What `run` should give, computed slowly by plain loops and no generated code.

@@ -165,7 +165,7 @@ const std::vector<TensorInfo>& Model::inputs() const { return state_->inputs; }
 const std::vector<TensorInfo>& Model::optional_inputs() const { return state_->optional_inputs; }
 const std::vector<TensorInfo>& Model::outputs() const { return state_->outputs; }
 
-std::vector<Tensor> Model::run(std::span<const Tensor> inputs) const {
+std::vector<Tensor> Model::run(const std::vector<Tensor>& inputs) const {
   return guarded(state_->file, [&] {
     if (const int count = length(state_->inputs); length(inputs) != count) {
       fail("the model takes {} input{} ({}), but the call passes {}", count, count == 1 ? "" : "s",
