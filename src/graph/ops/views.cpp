@@ -31,7 +31,7 @@ Value reshape(Value value, Shape shape) {
   if (has_shape(value, shape)) return value;
   Graph& graph = value.graph();
   require_nonnegative(graph, shape);
-  while (value.made_by<op::Reshape>() != nullptr) value = value.operand(0);
+  if (value.made_by<op::Reshape>() != nullptr) value = value.operand(0);
   graph.facts().require(Relation::Equal, product(value.shape()), product(shape),
                         graph.rule("a reshape must keep the number of elements"));
   if (has_shape(value, shape)) return value;

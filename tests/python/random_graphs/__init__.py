@@ -1,0 +1,32 @@
+"""Seeded random ONNX graphs with symbolic sizes, and what NumPy says their results are.
+
+The sizes of all runs are drawn first, and each node is computed for every run as it is added. So a
+size is just a tuple with one number for each run, and whether an op is valid and its result well
+defined is decided by looking at the data.
+"""
+
+import contextlib
+
+import numpy as np
+
+from .builder import Builder
+from .reference import UnsuitableError
+from .steps import STEPS
+
+__all__ = ["generate"]
+
+
+def generate(seed):
+    """A builder with a finished graph, and the values that are its outputs."""
+    graph = Builder(seed)
+    graph.first_input()
+    steps, weights = zip(*STEPS, strict=True)
+    wanted = graph.random.choice([2, 3, 4, 6, 8, 12])
+    for _ in range(20 * wanted):
+        step = graph.random.choices(steps, weights)[0]
+        with np.errstate(all="ignore"), contextlib.suppress(UnsuitableError):
+            graph.pool.append(step(graph, graph.pick()))
+            wanted -= 1
+        if wanted == 0:
+            break
+    return graph, graph.choose_outputs()
