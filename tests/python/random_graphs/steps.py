@@ -31,6 +31,10 @@ def limits(dtype):
     return (False, True) if dtype == BOOL else (np.iinfo(dtype).min, np.iinfo(dtype).max)
 
 
+def is_finite(x):
+    return all(np.isfinite(run.value).all() for run in x.runs)
+
+
 def as_float(g, x):
     return x if x.dtype in FLOATS else g.cast(x, FLOATS[0])
 
@@ -511,6 +515,8 @@ def einsum(g, x):
     need(max(times(*(sizes[label] for label in result))) <= MAX_ELEMENTS)
     equation = f"{left},{''.join(right)}->{''.join(result)}"
     operands = [x, g.operand(x.dtype, [sizes[label] for label in right])]
+    # A label that one operand has alone may be summed before the product, which changes NaNs.
+    need((set(left) ^ set(right)) <= set(result) or all(map(is_finite, operands)))
     compute = ref.summed(x.dtype, lambda a, b: np.einsum(equation, a, b))
     return g.node("Einsum", operands, compute, equation=equation)
 
@@ -550,7 +556,7 @@ def convolve(g, x):
     need(max(times(*x.shape)) * filters * math.prod(kernel) <= MAX_PRODUCTS)
     weights = g.fresh(x.dtype, shape)
     # Whether padding times infinity is NaN is open.
-    need(all(np.isfinite(run.value).all() for run in weights.runs))
+    need(is_finite(weights))
 
     def convolution(image, taps):
         view = ref.windows(image, 0, **attributes)
