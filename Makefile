@@ -10,7 +10,7 @@ export CCACHE_BASEDIR := $(CURDIR)
 export CMAKE_CXX_COMPILER_LAUNCHER := ccache
 export CMAKE_BUILD_PARALLEL_LEVEL := $(JOBS)
 
-CXX_FILES = $(shell find cli examples include python src tests -name '*.cpp' -o -name '*.h')
+CXX_FILES = $(shell find cli examples include python src tests tools -name '*.cpp' -o -name '*.h')
 TIDY_FILES = $(filter-out tests/%,$(filter %.cpp,$(CXX_FILES)))
 clang = $$(command -v clang-$(1)-22 || echo $(VENV)/clang-$(1))
 

@@ -20,7 +20,12 @@ Size lesser(const Facts& facts, const Size& a, const Size& b) {
   return facts.knows(Relation::AtMost, b, a) ? b : min(a, b);
 }
 
-Size positive_part(const Facts& facts, const Size& size) { return -lesser(facts, -size, 0); }
+Size greater(const Facts& facts, const Size& a, const Size& b) {
+  if (facts.knows(Relation::AtMost, a, b)) return b;
+  return facts.knows(Relation::AtMost, b, a) ? a : max(a, b);
+}
+
+Size positive_part(const Facts& facts, const Size& size) { return greater(facts, size, 0); }
 
 /// min(distance, size). Where it is nearly always one of the two, guessing so keeps sizes simple.
 Size limited(Facts& facts, const Size& distance, const Size& size) {
@@ -83,7 +88,7 @@ Value clamped_slice(Value value, int axis, const Size& start, const Size& end, s
     span = locate(facts, end, 0, size) - first;
   } else {
     // A start before the front still takes the first element, if there is one.
-    const Size past = -lesser(facts, -locate(facts, start, 1, size), -lesser(facts, size, 1));
+    const Size past = greater(facts, locate(facts, start, 1, size), lesser(facts, size, 1));
     first = past - 1;
     span = past - locate(facts, end, 1, size);
   }

@@ -1,5 +1,7 @@
 #include "graph/composites/indexing.h"
 
+#include <utility>
+
 #include "graph/composites/arithmetic.h"
 #include "graph/composites/shapes.h"
 #include "support/containers.h"
@@ -15,11 +17,13 @@ Sources in_place(int rank) {
   return {axes.begin(), axes.end()};
 }
 
+/// The index, if there is one that is known, and small enough for arithmetic on sizes.
 std::optional<std::int64_t> single_index(Value indices) {
   if (indices.type() != DType::Int32 && indices.type() != DType::Int64) return std::nullopt;
   const std::optional<Tensor> known = known_contents(indices);
   if (!known || known->count() != 1) return std::nullopt;
-  return Scalar::read(known->type(), known->data(), 0).as_int();
+  const std::int64_t index = Scalar::read(known->type(), known->data(), 0).as_int();
+  return std::in_range<std::int32_t>(index) ? std::optional(index) : std::nullopt;
 }
 
 Shape taken_shape(Value value, Value indices, int axis) {
@@ -113,8 +117,8 @@ Value take(Value value, Value indices, int axis) {
   const std::optional<std::int64_t> index = single_index(indices);
   if (!index) return take_unchecked(value, checked_indices(indices, size, true), axis);
   // One known index is a view.
-  require_at_most(value.graph(), Size(*index < 0 ? ~*index : *index) + 1, size,
-                  fmt::format("index {} must be within the axis", *index));
+  require_at_most(value.graph(), *index < 0 ? -*index : *index + 1, size,
+                  fmt::format("index {} must not be out of range", *index));
   const Value element = slice(value, axis, *index < 0 ? size + *index : Size(*index), 1);
   return reshape(element, taken_shape(value, indices, axis));
 }

@@ -82,13 +82,14 @@ Value cells_before(Value starts, const Track& track, const Size& limit) {
 }
 
 /// How many cells of each window an average is taken over, along one axis.
-Value counted_cells(Graph& graph, const Track& track, int later, bool count_padding) {
-  const bool all_count =
-      track.overhang == 0 && (count_padding || (track.before == 0 && track.after == 0));
-  if (all_count) return size_value(graph, track.window.size);
+Value counted_cells(Graph& graph, const Track& track, int later, Counted counted) {
+  const bool all_real = track.before == 0 && track.after == 0 && track.overhang == 0;
+  const bool with_padding = counted == Counted::RealAndPadding;
+  if (counted == Counted::All || all_real || (with_padding && track.overhang == 0))
+    return size_value(graph, track.window.size);
   const Value starts = window_starts(graph, track, later);
   const Size end = track.before + track.size;
-  if (count_padding) return cells_before(starts, track, end + track.after);
+  if (with_padding) return cells_before(starts, track, end + track.after);
   return cells_before(starts, track, end) - cells_before(starts, track, track.before);
 }
 
@@ -124,7 +125,8 @@ Value max_pool_indices(Value value, const Window& window, bool column_major) {
     const Shape faster =
         column_major ? sizes_between(value, first, axis) : sizes_between(value, axis + 1, rank);
     index = index + place * size_value(graph, product(faster));
-    fewest_cells = minimum(fewest_cells, counted_cells(graph, track, rank - 1 - axis, false));
+    fewest_cells =
+        minimum(fewest_cells, counted_cells(graph, track, rank - 1 - axis, Counted::Real));
   }
   return where(equal(fewest_cells, like(index, 0)), like(index, -1), index);
 }
@@ -133,12 +135,12 @@ Value sum_pool(Value value, const Window& window) {
   return sum(zero_padded_cells(value, lay_out(value, window)), cell_axes(value, window), false);
 }
 
-Value average_pool(Value value, const Window& window, bool count_padding) {
+Value average_pool(Value value, const Window& window, Counted counted) {
   const Value x = widen_float(value);
   Value count = like(x, 1);
   int later = length(window.axes);
   for (const Track& track : lay_out(x, window)) {
-    count = count * cast(counted_cells(x.graph(), track, --later, count_padding), x.type());
+    count = count * cast(counted_cells(x.graph(), track, --later, counted), x.type());
   }
   return cast(sum_pool(x, window) / count, value.type());
 }

@@ -24,12 +24,15 @@ struct Window {
   bool ceil_mode = false;
 };
 
+/// The cells of a window that an average is taken over.
+enum class Counted : std::uint8_t { Real, RealAndPadding, All };
+
 Value max_pool(Value value, const Window& window);
 /// Where in the flattened `value` each window has its first maximum, or -1 if it holds only
 /// padding. With `column_major`, the window's axes are flattened in reverse order.
 Value max_pool_indices(Value value, const Window& window, bool column_major);
 Value sum_pool(Value value, const Window& window);
-Value average_pool(Value value, const Window& window, bool count_padding);
+Value average_pool(Value value, const Window& window, Counted counted);
 Value lp_pool(Value value, const Window& window, double p);
 
 /// Correlates [n, c, ...] with `weights` of [m, c / groups, window sizes...], to give [n, m, ...].

@@ -15,6 +15,21 @@ Size count_over(Value value, const Axes& axes) {
   return product(mapped(axes, [&](int axis) { return value.size(axis); }));
 }
 
+bool applies(Value value, ScalarOp op) {
+  const auto* elementwise = value.made_by<op::Elementwise>();
+  return elementwise != nullptr && elementwise->op == op;
+}
+
+/// Whether `total` is a sum of `exp(x - max(x))` over the axes of that maximum.
+bool is_softmax_denominator(Value total) {
+  const auto* reduction = total.made_by<op::Reduce>();
+  if (reduction == nullptr || reduction->reducer.kind != Reducer::Kind::Sum) return false;
+  if (!applies(total.operand(0), ScalarOp::Exp)) return false;
+  const Value shifted = total.operand(0).operand(0);
+  return applies(shifted, ScalarOp::Sub) && shifted.operand(0).rank() == shifted.rank() &&
+         shifted.operand(1) == peak(shifted.operand(0), reduction->axes);
+}
+
 }  // namespace
 
 Value sum(Value value, const Axes& axes, bool keepdims) {
@@ -61,6 +76,17 @@ Value log_sum_exp(Value value, const Axes& axes, bool keepdims) {
   return cast(keepdims ? result : squeeze(result, axes), value.type());
 }
 
+Value precise_log(Value value) {
+  const Value total = value.made_by<op::Reshape>() != nullptr ? value.operand(0) : value;
+  if (!is_softmax_denominator(total)) return log(value);
+  const Axes& axes = total.made_by<op::Reduce>()->axes;
+  const Value terms = exp(widen(total.operand(0).operand(0)));
+  const Value zero = like(terms, 0), one = like(terms, 1), is_small = less(terms, one);
+  const Value excess = sum(where(is_small, terms, zero), axes, false) +
+                       (sum(where(is_small, zero, terms), axes, false) - one);
+  return reshape(cast(elementwise(ScalarOp::Log1p, {excess}), value.type()), value.shape());
+}
+
 Value softmax(Value value, const Axes& axes) {
   const Value x = widen_float(value);
   const Value weights = exp(x - peak(x, axes));
@@ -70,7 +96,7 @@ Value softmax(Value value, const Axes& axes) {
 Value log_softmax(Value value, const Axes& axes) {
   const Value x = widen_float(value);
   const Value shifted = x - peak(x, axes);
-  return cast(shifted - log(sum(exp(shifted), axes, true)), value.type());
+  return cast(shifted - precise_log(sum(exp(shifted), axes, true)), value.type());
 }
 
 Value hardmax(Value value, const Axes& axes) {

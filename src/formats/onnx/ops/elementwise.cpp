@@ -1,6 +1,7 @@
 #include "formats/onnx/ops/table.h"
 #include "graph/composites/arithmetic.h"
 #include "graph/composites/shapes.h"
+#include "graph/composites/statistics.h"
 #include "support/containers.h"
 
 namespace tilefold::onnx {
@@ -45,6 +46,7 @@ Value import_erf(Call& call) {
 }
 
 Value import_reciprocal(Call& call) { return reciprocal(call.input(0)); }
+Value import_log(Call& call) { return precise_log(call.input(0)); }
 Value import_sign(Call& call) { return sign(call.input(0)); }
 Value import_pow(Call& call) { return power(call.input(0), call.input(1)); }
 Value import_is_nan(Call& call) { return is_nan(call.input(0)); }
@@ -94,7 +96,14 @@ Value cast_input(Call& call, DType type) {
 
 Value import_cast(Call& call) { return cast_input(call, call.type("to")); }
 Value import_cast_like(Call& call) { return cast_input(call, call.input(1).type()); }
-Value import_bit_cast(Call& call) { return bitcast(call.input(0), call.type("to")); }
+
+Value import_bit_cast(Call& call) {
+  const Value x = call.input(0);
+  const DType to = call.type("to");
+  // True is the byte 1, and any byte but 0 is true.
+  const bool has_bool = x.type() == DType::Bool || to == DType::Bool;
+  return has_bool && size_of(x.type()) == size_of(to) ? cast(x, to) : bitcast(x, to);
+}
 
 }  // namespace
 
@@ -135,7 +144,7 @@ Family elementwise_ops() {
               {"IsNaN", 9, import_is_nan},
               {"Less", 7, binary<Less>},
               {"LessOrEqual", 12, binary<LessEqual>},
-              {"Log", 6, unary<Log>},
+              {"Log", 6, import_log},
               {"Log1p", 29, unary<Log1p>},
               {"Max", 6, variadic<Max>},
               {"Mean", 6, import_mean},

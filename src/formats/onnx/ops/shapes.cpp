@@ -48,7 +48,10 @@ Value import_reshape(Call& call) {
   std::optional<int> inferred;
   for (int axis = 0; axis < length(shape); ++axis) {
     Size& size = shape[axis];
-    if (!size.constant() && graph.facts().guess(Relation::AtMost, 0, size)) continue;
+    if (!size.constant() && (graph.facts().knows(Relation::AtMost, 0, size) ||
+                             graph.facts().guess(Relation::AtMost, 1, size))) {
+      continue;
+    }
     const std::int64_t entry = fixed_size(graph, size);
     if (entry == 0 && zero_copies) {
       if (axis >= x.rank()) graph.fail("the shape copies axis {}, which the input lacks", axis);

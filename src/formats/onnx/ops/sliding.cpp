@@ -83,7 +83,11 @@ std::vector<Value> import_max_pool(Call& call) {
 }
 
 Value import_average_pool(Call& call) {
-  return average_pool(call.input(0), pooling_window(call), call.flag("count_include_pad"));
+  using enum graph::Counted;
+  // ONNX's reference and its tests take the overhang of ceil_mode for padding if no other is given.
+  const graph::Counted with_padding = call.optional<Integers>("pads") ? RealAndPadding : All;
+  return average_pool(call.input(0), pooling_window(call),
+                      call.flag("count_include_pad") ? with_padding : Real);
 }
 
 double norm_order(Call& call) { return static_cast<double>(call.positive("p", 2)); }
