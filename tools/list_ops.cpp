@@ -19,12 +19,13 @@ std::string table() {
   const std::vector<tilefold::onnx::SupportedOp> ops = tilefold::onnx::supported_ops();
   std::string text = fmt::format(
       "\nEach of these {} ops is imported from the opset in brackets up to opset {}.\n\n"
-      "| family | ops |\n|---|---",
+      "| family | ops |\n|---|---|",
       ops.size(), tilefold::onnx::kNewestOpset);
   std::string_view family;
   for (const tilefold::onnx::SupportedOp& op : ops) {
-    text += op.family == family ? ", "
-                                : fmt::format("{}|\n| {} | ", family.empty() ? "" : " ", op.family);
+    if (!family.empty()) text += op.family == family ? ", " : " |";
+    if (op.family != family) text += fmt::format("
+| {} | ", op.family);
     text += fmt::format("`{}` ({})", op.name, op.first_opset);
     family = op.family;
   }

@@ -13,7 +13,7 @@ def fixed(values, dtype=np.int64):
 
 
 def one_node(op, *operands, opset=21, outputs=1, **attributes):
-    """An array stands for an input of its type and rank, with symbolic sizes; None for no operand."""
+    """An array stands for an input of its type and rank, with symbolic sizes."""
     names, inputs, initializers = [], [], []
     for position, operand in enumerate(operands):
         name = "" if operand is None else f"x{position}"

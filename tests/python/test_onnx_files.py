@@ -6,11 +6,11 @@ import random
 import numpy as np
 import onnx
 import pytest
-from models import build, parse
 from onnx import TensorProto, helper, numpy_helper
-from onnx_ops import assert_same, floats
 
 import tilefold
+from models import build, parse
+from onnx_ops import assert_same, floats
 
 HEADER = '<ir_version: 10, opset_import: ["": 21, "my": 1]>'
 FUNCTION = '<domain: "my", opset_import: ["": 21, "my": 1]>'
@@ -184,7 +184,8 @@ def test_functions_pass_attributes_and_have_defaults():
     model = build(f"""{HEADER} g (float[N] x) => (float[N] a, float[N] b, float[N] c) {{
             a = my.Outer<s = 0.5>(x)  b = my.Outer(x)  c = my.Bare(x) }}
         {FUNCTION} Outer <s> (x) => (y) {{ y = my.Inner<slope: float = @s>(x) }}
-        {FUNCTION} Inner <slope: float = 0.25> (x) => (y) {{ y = LeakyRelu<alpha: float = @slope>(x) }}
+        {FUNCTION} Inner <slope: float = 0.25> (x) => (y) {{
+            y = LeakyRelu<alpha: float = @slope>(x) }}
         {FUNCTION} Bare <slope> (x) => (y) {{ y = LeakyRelu<alpha: float = @slope>(x) }}""")
     assert_same(np.concatenate(model(np.float32([-100]))), np.float32([-50, -25, -1]))
 
@@ -220,6 +221,8 @@ def test_limits_on_functions():
     assert tilefold.compile(chain(60, "y = NEXT(x)"))(np.float32(1)) == -1
     refuses(chain(70, "y = NEXT(x)"), "nested deeper than the limit of 64")
     refuses(chain(50, "t = NEXT(x)  y = NEXT(t)"), "limit of 1000000 nodes")
+    wide = f"t = NEXT(x)  u = NEXT(t)  y = Sum({', '.join('u' * 10000)})"
+    refuses(chain(16, wide), "limit of 1000000 nodes")
     refuses(chain(1, "y = my.F0(x)"), 'function "F0" calls itself')
 
 

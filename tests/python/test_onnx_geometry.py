@@ -5,10 +5,10 @@ import random
 
 import numpy as np
 import pytest
-from models import build
-from onnx_ops import apply, assert_same, fixed, floats, one_node, run_peer
 
 import tilefold
+from models import build
+from onnx_ops import apply, assert_same, fixed, floats, one_node, run_peer
 
 INT64_MAX, INT64_MIN = 2**63 - 1, -(2**63)
 

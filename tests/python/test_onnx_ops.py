@@ -2,14 +2,15 @@
 
 import numpy as np
 import pytest
-from models import build
-from onnx_ops import apply, arrays_among, assert_same, fixed, floats, one_node, run_peer
 
 import tilefold
+from models import build
+from onnx_ops import apply, arrays_among, assert_same, fixed, floats, one_node, run_peer
 
 X = floats(2, 4, 6)
 INF, NAN = np.inf, np.nan
 CHANNELS = [np.abs(floats(4, seed=seed)) for seed in range(4)]
+ACTIVATIONS = "Celu Elu Gelu HardSigmoid HardSwish LeakyRelu Mish Relu Selu Sigmoid Sign Softplus"
 REDUCTIONS = ["L1", "L2", "LogSumExp", "Max", "Mean", "Min", "Prod", "Sum", "SumSquare"]
 
 
@@ -109,10 +110,7 @@ def test_normalising_an_empty_axis(op):
     assert apply(op, floats(3, 0)).shape == (3, 0)
 
 
-@pytest.mark.parametrize(
-    "op",
-    "Celu Elu Gelu HardSigmoid HardSwish LeakyRelu Mish Relu Selu Sigmoid Sign Softplus".split(),
-)
+@pytest.mark.parametrize("op", ACTIVATIONS.split())
 def test_activations_pass_nan_and_survive_large_inputs(op):
     y = apply(op, np.float32([NAN, -1e30, -200, 200, 1e30]))
     assert np.isnan(y[0])
@@ -145,6 +143,7 @@ def test_64_bit_integers_stay_exact():
 def test_half_types_do_not_overflow_inside_an_op():
     x = np.full((1, 300), 300, np.float16)
     assert apply("ReduceMean", x).item() == 300
+    assert apply("Sum", *np.float16([6e4, 6e4, -6e4])).item() == 6e4
     assert apply("ReduceL2", x).item() == np.float16(300**1.5)
     assert apply("Gemm", x, x, transB=1, alpha=2.0**-10).item() == np.float16(300**3 / 1024)
     assert_same(apply("RMSNormalization", x, np.ones(300, np.float16), opset=23), np.ones_like(x))
@@ -202,6 +201,7 @@ def test_each_coordinate_of_a_point_is_checked():
         ("Elu", [X], {"alpha": 1}, '"alpha" must be a float, but is an integer'),
         ("Elu", [np.int32([1])], {}, "expected a float tensor, but got int32"),
         ("Gelu", [X], {"approximate": "fast"}, 'one of "none", "tanh", but is "fast"'),
+        ("Mod", [X, X], {"fmod": 2}, '"fmod" must be 0 or 1, but is 2'),
         ("ReduceMax", [X], {"axes": [0]}, '"axes" is unsupported at opset 21'),
         ("Softmax", [X], {"axis": 2**32}, "axis 4294967296"),
         ("Transpose", [X], {"perm": [0, 0, 1]}, "axis 0 is given twice"),

@@ -52,7 +52,10 @@ std::int64_t Call::positive(std::string_view name, std::optional<std::int64_t> o
 }
 
 bool Call::flag(std::string_view name, bool otherwise) {
-  return integer(name, otherwise ? 1 : 0) != 0;
+  const std::int64_t value = integer(name, otherwise ? 1 : 0);
+  if (value < 0 || value > 1)
+    graph_.fail("attribute \"{}\" must be 0 or 1, but is {}", name, value);
+  return value == 1;
 }
 
 double Call::real(std::string_view name, float otherwise) {

@@ -47,6 +47,14 @@ std::vector<const NodeProto*> sorted(const std::vector<NodeProto>& nodes) {
   return order;
 }
 
+/// For how many nodes something with these lists counts. Each expansion copies them, so very long
+/// lists must count for more than one.
+template <typename... Lists>
+std::int64_t weight(const Lists&... lists) {
+  constexpr int kEntriesPerNode = 64;
+  return 1 + (length(lists) + ...) / kEntriesPerNode;
+}
+
 /// The main graph, or one call of a function.
 struct Scope {
   Opset opset = 0;
@@ -103,20 +111,21 @@ class Resolver {
 
   /// Counts without expanding, so that a few functions that call each other twice are refused fast.
   std::int64_t expanded_size(const std::vector<NodeProto>& nodes) {
-    std::int64_t size = length(nodes);
+    std::int64_t size = 0;
     for (const NodeProto& node : nodes) {
+      size += node.nested_nodes + weight(node.inputs, node.outputs, node.captures, node.attributes);
       const FunctionProto* function = callee(node);
       if (function == nullptr) continue;
       if (!sizes_.contains(function)) {
         if (contains(calls_, function)) fail("function \"{}\" calls itself", node.op.type);
         enter(*function);
-        sizes_[function] = expanded_size(function->nodes);
+        sizes_[function] = expanded_size(function->nodes) +
+                           weight(function->inputs, function->outputs, function->defaults);
         calls_.pop_back();
       }
       size += sizes_[function];
     }
-    if (size > kMaxNodes)
-      fail("the functions expand to more than the limit of {} nodes", kMaxNodes);
+    if (size > kMaxNodes) fail("the model expands to more than the limit of {} nodes", kMaxNodes);
     return size;
   }
 

@@ -174,6 +174,7 @@ class Parser {
 
   NodeProto read_node(Message message) {
     if (++node_count_ > kMaxNodes) fail("the model has more than the limit of {} nodes", kMaxNodes);
+    const int counted = node_count_;
     NodeProto node;
     while (message.next()) {
       switch (message.field()) {
@@ -192,6 +193,7 @@ class Parser {
         for (const std::string& capture : free_names(**graph)) node.captures.push_back(capture);
       }
     }
+    node.nested_nodes = node_count_ - counted;
     return node;
   }
 

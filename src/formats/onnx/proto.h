@@ -38,6 +38,7 @@ struct NodeProto {
   std::vector<std::string> inputs, outputs;  ///< an empty name leaves one out
   std::vector<std::string> captures;         ///< what the graphs among its attributes use
   Attributes attributes;
+  int nested_nodes = 0;  ///< within those graphs, at any depth
 };
 
 struct ValueProto {

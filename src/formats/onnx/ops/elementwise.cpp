@@ -33,6 +33,11 @@ Value variadic(Call& call) {
   return fold(kOp, call.inputs());
 }
 
+Value import_sum(Call& call) {
+  const std::vector<Value> values = call.inputs();
+  return cast(fold(ScalarOp::Add, mapped(values, graph::widen)), values[0].type());
+}
+
 Value import_mean(Call& call) {
   const std::vector<Value> values = call.inputs();
   const Value total = fold(ScalarOp::Add, mapped(values, graph::widen_float));
@@ -162,7 +167,7 @@ Family elementwise_ops() {
               {"Sinh", 9, unary<Sinh>},
               {"Sqrt", 6, unary<Sqrt>},
               {"Sub", 7, binary<Sub>},
-              {"Sum", 6, variadic<Add>},
+              {"Sum", 6, import_sum},
               {"Tan", 7, unary<Tan>},
               {"Tanh", 6, unary<Tanh>},
               {"Where", 9, import_where},

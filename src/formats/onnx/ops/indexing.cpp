@@ -89,7 +89,7 @@ Family indexing_ops() {
               {"Gather", 1, import_gather},
               {"GatherElements", 11, import_gather_elements},
               {"GatherND", 11, import_gather_nd},
-              {"OneHot", 9, import_one_hot},
+              {"OneHot", 11, import_one_hot},
               {"ReverseSequence", 10, import_reverse_sequence},
               {"Scatter", 9, import_scatter_elements},
               {"ScatterElements", 11, import_scatter_elements},

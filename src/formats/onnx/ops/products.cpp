@@ -34,8 +34,8 @@ Value import_gemm(Call& call) {
   Value a = call.input(0), b = call.input(1);
   if (call.opset() < 29) require_rank(a, 2, "the first operand");
   require_rank(b, 2, "the second operand");
-  if (call.flag("transA")) a = swap_last_axes(a);
-  if (call.flag("transB")) b = swap_last_axes(b);
+  if (call.integer("transA", 0) != 0) a = swap_last_axes(a);
+  if (call.integer("transB", 0) != 0) b = swap_last_axes(b);
   const double alpha = call.real("alpha", 1), beta = call.real("beta", 1);
   const bool whole = alpha == std::trunc(alpha) && beta == std::trunc(beta);
   const auto scalable = [&](Value x) { return whole ? widen(x) : to_real(x); };
