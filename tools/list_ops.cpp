@@ -24,8 +24,7 @@ std::string table() {
   std::string_view family;
   for (const tilefold::onnx::SupportedOp& op : ops) {
     if (!family.empty()) text += op.family == family ? ", " : " |";
-    if (op.family != family) text += fmt::format("
-| {} | ", op.family);
+    if (op.family != family) text += fmt::format("\n| {} | ", op.family);
     text += fmt::format("`{}` ({})", op.name, op.first_opset);
     family = op.family;
   }
