@@ -135,6 +135,15 @@ def test_slice_with_bounds_from_sizes(declared, step):
             assert_same(y, sliced(x, start, end, step))
 
 
+def test_a_chain_of_crops_stays_symbolic():
+    crops = " ".join(f"v{k + 1} = Slice(v{k}, start, end)" for k in range(20))
+    model = build(f"""g (float[N] v0) => (float[?] v20)
+        <int64[1] start = {{2}}, int64[1] end = {{-3}}> {{ {crops} }}""")
+    assert model.outputs[0].shape is not None
+    for size in (120, 100, 7, 0):
+        assert_same(model(floats(size)), floats(size)[40:-60])
+
+
 def test_a_table_may_be_sliced_beyond_its_end():
     model = build("""g (float[N] x) => (int64[?] y) <int64[3] t = {4, 5, 6}, int64[1] zero = {0}>
         { n = Shape(x)  y = Slice(t, zero, n) }""")

@@ -27,6 +27,10 @@ Size greater(const Facts& facts, const Size& a, const Size& b) {
 
 Size positive_part(const Facts& facts, const Size& size) { return greater(facts, size, 0); }
 
+bool is_between(const Size& size, std::int64_t low, std::int64_t high) {
+  return size.constant() && low < size.offset() && size.offset() < high;
+}
+
 /// min(distance, size). Where it is nearly always one of the two, guessing so keeps sizes simple.
 Size limited(Facts& facts, const Size& distance, const Size& size) {
   const std::optional<std::int64_t> fixed = distance.constant();
@@ -84,8 +88,11 @@ Value clamped_slice(Value value, int axis, const Size& start, const Size& end, s
   const Size size = value.size(axis);
   Size first, span;
   if (step > 0) {
-    first = locate(facts, start, 0, size);
-    span = locate(facts, end, 0, size) - first;
+    // Margins that cross leave nothing, clamped or not. Unclamped, the count mentions the size
+    // once, so a chain of crops does not double its expression at each step.
+    first = is_between(start, 1, kLikelyEndless) ? start : locate(facts, start, 0, size);
+    span =
+        (is_between(end, -kLikelyEndless, -1) ? size + end : locate(facts, end, 0, size)) - first;
   } else {
     // A start before the front still takes the first element, if there is one.
     const Size past = greater(facts, locate(facts, start, 1, size), lesser(facts, size, 1));
