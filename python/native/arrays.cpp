@@ -69,11 +69,19 @@ std::optional<DType> type_of(nb::dlpack::dtype given) {
                             nb::str(nb::getattr(array, "dtype", nb::str("another type"))).c_str()));
 }
 
+[[noreturn]] void refuse_unreadable(const TensorInfo& input, const nb::python_error& error) {
+  throw Error(
+      fmt::format("input {:?} cannot be read: {}", input.name, nb::str(error.value()).c_str()));
+}
+
 /// NumPy's own from_dlpack knows no bfloat16.
 nb::object view_dlpack(nb::handle object, const TensorInfo& input,
                        std::vector<nb::object>& owners) {
+  // PyTorch may put off a negation, and DLPack has no way to say that it has.
+  const nb::object resolved =
+      nb::hasattr(object, "resolve_neg") ? object.attr("resolve_neg")() : nb::borrow(object);
   nb::ndarray<nb::ro> source;
-  if (!nb::try_cast(object, source, false)) {
+  if (!nb::try_cast(resolved, source, false)) {
     object.attr("__dlpack__")();  // most likely raises the reason
     refuse(input, "cannot be read through DLPack");
   }
@@ -105,7 +113,7 @@ nb::object view_as_numpy(nb::handle object, const TensorInfo& input,
     }
   } catch (const nb::python_error& error) {
     if (!error.matches(PyExc_Exception)) throw;
-    refuse(input, fmt::format("cannot be read: {}", nb::str(error.value()).c_str()));
+    refuse_unreadable(input, error);
   }
   refuse(input, fmt::format("is of type {}", nb::inst_name(object).c_str()));
 }
@@ -126,7 +134,8 @@ Tensor to_tensor(nb::handle object, const TensorInfo& input, std::vector<nb::obj
   const std::optional<DType> type = type_of(PyArray_DESCR(as_array(array)));
   if (!type) refuse_type(input, array);
   if (!PyArray_IS_C_CONTIGUOUS(as_array(array)) || PyArray_ISBYTESWAPPED(as_array(array))) {
-    array = checked(PyArray_FromArray(as_array(array), descriptor(*type), NPY_ARRAY_IN_ARRAY));
+    array = nb::steal(PyArray_FromArray(as_array(array), descriptor(*type), NPY_ARRAY_IN_ARRAY));
+    if (!array.is_valid()) refuse_unreadable(input, nb::python_error());
   }
   PyArrayObject* dense = as_array(owners.emplace_back(std::move(array)));
   return {

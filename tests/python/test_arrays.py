@@ -110,7 +110,6 @@ def test_arrays_that_cannot_be_read_are_refused():
 
     model, x = transposer(np.float32), np.ones((2, 2), np.float32)
     for given, message in [
-        (Reluctant(), "detach it first"),
         (DLPackOnly(x, {DLPackOnly.DEVICE: 2}), "is not in host memory"),
         (DLPackOnly(x.astype(np.complex64)), "another type"),
         (x.astype(ml_dtypes.float8_e5m2), "float8_e5m2"),
@@ -119,6 +118,18 @@ def test_arrays_that_cannot_be_read_are_refused():
     ]:
         with pytest.raises(tilefold.Error, match=f'"x" must be an array of float32, .*{message}'):
             model(given)
+    with pytest.raises(tilefold.Error, match='"x" cannot be read: detach it first'):
+        model(Reluctant())
+    with pytest.raises(tilefold.Error, match='"x" cannot be read: Unable to allocate'):
+        model(np.broadcast_to(x[0, 0], (2**30, 2**30)))
+
+
+def test_a_negation_that_pytorch_has_put_off_is_carried_out():
+    class Negated(DLPackOnly):
+        def resolve_neg(self):
+            return DLPackOnly(-self.source)
+
+    assert transposer(np.int8)(Negated(np.int8([[1, 2]]))).tolist() == [[-1], [-2]]
 
 
 @pytest.mark.parametrize(("form", "copied"), [("plain", 0), ("dlpack", 0), ("fortran", 1)])
