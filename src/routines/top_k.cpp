@@ -1,5 +1,6 @@
 #include <algorithm>
 #include <bit>
+#include <cmath>
 #include <vector>
 
 #include "routines/implementation.h"
@@ -26,7 +27,7 @@ template <typename Number>
 std::uint64_t order_key(Number value) {
   constexpr std::uint64_t kSign = 1ULL << 63U;
   if constexpr (std::is_floating_point_v<Number>) {
-    if (value != value) return ~0ULL;
+    if (std::isnan(value)) return ~0ULL;
     const auto bits = std::bit_cast<std::uint64_t>(static_cast<double>(value) + 0.0);
     return (bits & kSign) != 0 ? ~bits : bits | kSign;
   } else {
