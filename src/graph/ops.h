@@ -48,6 +48,9 @@ std::optional<Tensor> known_contents(Value value);
 
 Value elementwise(ScalarOp op, std::vector<Value> operands);
 Value cast(Value value, DType to);
+/// A cast back from the type that a result was computed in. Unlike a cast that the user wrote, it
+/// need not round to a half type within a kernel.
+Value narrow(Value value, DType to);
 Value bitcast(Value value, DType to);  ///< between types of one width
 Value where(Value condition, Value then, Value otherwise);
 Value operator+(Value a, Value b);

@@ -6,7 +6,7 @@ namespace tilefold::graph {
 namespace {
 
 Value power_in(DType type, Value base, Value exponent) {
-  return cast(elementwise(ScalarOp::Pow, {cast(base, type), cast(exponent, type)}), base.type());
+  return narrow(elementwise(ScalarOp::Pow, {cast(base, type), cast(exponent, type)}), base.type());
 }
 
 bool is_exact_in(DType type, Value value) {

@@ -142,7 +142,7 @@ Value average_pool(Value value, const Window& window, Counted counted) {
   for (const Track& track : lay_out(x, window)) {
     count = count * cast(counted_cells(x.graph(), track, --later, counted), x.type());
   }
-  return cast(sum_pool(x, window) / count, value.type());
+  return narrow(sum_pool(x, window) / count, value.type());
 }
 
 Value lp_pool(Value value, const Window& window, double p) {

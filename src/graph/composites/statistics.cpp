@@ -38,15 +38,15 @@ Value sum(Value value, const Axes& axes, bool keepdims) {
 
 Value mean(Value value, const Axes& axes, bool keepdims) {
   // The mean of narrow integers fits their type even where their sum does not.
-  const bool narrow = is_integer(value.type()) && size_of(value.type()) < 8;
-  const Value x = narrow ? cast(value, DType::Int64) : widen(value);
+  const bool is_small = is_integer(value.type()) && size_of(value.type()) < 8;
+  const Value x = is_small ? cast(value, DType::Int64) : widen(value);
   const Value count = size_value(x.graph(), count_over(x, axes), x.type());
-  return cast(sum(x, axes, keepdims) / count, value.type());
+  return narrow(sum(x, axes, keepdims) / count, value.type());
 }
 
 Value sum_of_squares(Value value, const Axes& axes, bool keepdims) {
   const Value x = widen(value);
-  return cast(sum(x * x, axes, keepdims), value.type());
+  return narrow(sum(x * x, axes, keepdims), value.type());
 }
 
 Value l1_norm(Value value, const Axes& axes, bool keepdims) {
@@ -54,18 +54,19 @@ Value l1_norm(Value value, const Axes& axes, bool keepdims) {
 }
 
 Value l2_norm(Value value, const Axes& axes, bool keepdims) {
-  return cast(sqrt(sum_of_squares(to_real(value), axes, keepdims)), value.type());
+  return narrow(sqrt(sum_of_squares(to_real(value), axes, keepdims)), value.type());
 }
 
 Value lp_norm(Value value, double p, const Axes& axes, bool keepdims) {
   if (p == 1) return l1_norm(value, axes, keepdims);
   if (p == 2) return l2_norm(value, axes, keepdims);
   const Value x = to_real(value);
-  return cast(power(sum(power(abs(x), like(x, p)), axes, keepdims), like(x, 1 / p)), value.type());
+  return narrow(power(sum(power(abs(x), like(x, p)), axes, keepdims), like(x, 1 / p)),
+                value.type());
 }
 
 Value log_sum(Value value, const Axes& axes, bool keepdims) {
-  return cast(log(sum(to_real(value), axes, keepdims)), value.type());
+  return narrow(log(sum(to_real(value), axes, keepdims)), value.type());
 }
 
 Value log_sum_exp(Value value, const Axes& axes, bool keepdims) {
@@ -73,7 +74,7 @@ Value log_sum_exp(Value value, const Axes& axes, bool keepdims) {
   const Value top = peak(x, axes);
   // An infinite maximum is the answer, and subtracting it from itself has given NaN.
   const Value result = where(is_finite(top), log(sum(exp(x - top), axes, true)) + top, top);
-  return cast(keepdims ? result : squeeze(result, axes), value.type());
+  return narrow(keepdims ? result : squeeze(result, axes), value.type());
 }
 
 Value precise_log(Value value) {
@@ -84,19 +85,19 @@ Value precise_log(Value value) {
   const Value zero = like(terms, 0), one = like(terms, 1), is_small = less(terms, one);
   const Value excess = sum(where(is_small, terms, zero), axes, false) +
                        (sum(where(is_small, zero, terms), axes, false) - one);
-  return reshape(cast(elementwise(ScalarOp::Log1p, {excess}), value.type()), value.shape());
+  return reshape(narrow(elementwise(ScalarOp::Log1p, {excess}), value.type()), value.shape());
 }
 
 Value softmax(Value value, const Axes& axes) {
   const Value x = widen_float(value);
   const Value weights = exp(x - peak(x, axes));
-  return cast(weights * reciprocal(sum(weights, axes, true)), value.type());
+  return narrow(weights * reciprocal(sum(weights, axes, true)), value.type());
 }
 
 Value log_softmax(Value value, const Axes& axes) {
   const Value x = widen_float(value);
   const Value shifted = x - peak(x, axes);
-  return cast(shifted - precise_log(sum(exp(shifted), axes, true)), value.type());
+  return narrow(shifted - precise_log(sum(exp(shifted), axes, true)), value.type());
 }
 
 Value hardmax(Value value, const Axes& axes) {
@@ -152,7 +153,7 @@ Value lp_normalize(Value value, double p, const Axes& axes) {
   const Value top = peak(abs(x), axes);
   const Value scaled = x / where(equal(top, zero), one, where(is_finite(top), top, one));
   const Value norm = lp_norm(scaled, p, axes, true);
-  return cast(scaled / where(equal(norm, zero), one, norm), value.type());
+  return narrow(scaled / where(equal(norm, zero), one, norm), value.type());
 }
 
 }  // namespace tilefold::graph

@@ -66,6 +66,11 @@ Value elementwise(ScalarOp op, std::vector<Value> operands) {
 
 Value cast(Value value, DType to) { return convert(ScalarOp::Cast, value, to); }
 
+Value narrow(Value value, DType to) {
+  const bool to_half = value.type() == DType::Float32 && is_half(to);
+  return convert(to_half ? ScalarOp::Narrow : ScalarOp::Cast, value, to);
+}
+
 Value bitcast(Value value, DType to) {
   const DType from = value.type();
   if (size_of(from) != size_of(to) || (from == DType::Bool) != (to == DType::Bool)) {

@@ -29,7 +29,7 @@ Value import_hard_sigmoid(Call& call) {
 
 Value import_leaky_relu(Call& call) {
   const Value x = widen_float(call.input(0));
-  return cast(leaky_relu(x, like(x, call.real("alpha", 0.01F))), call.input(0).type());
+  return narrow(leaky_relu(x, like(x, call.real("alpha", 0.01F))), call.input(0).type());
 }
 
 Value import_prelu(Call& call) {
@@ -60,7 +60,7 @@ template <Value (*kActivate)(Call&, Value)>
 Value gated(Call& call) {
   const Value gate = call.input(0), linear = call.input(1);
   require_shape(linear, gate.shape(), "the second input");
-  return cast(kActivate(call, widen_float(gate)) * widen_float(linear), gate.type());
+  return narrow(kActivate(call, widen_float(gate)) * widen_float(linear), gate.type());
 }
 
 }  // namespace

@@ -35,13 +35,13 @@ Value variadic(Call& call) {
 
 Value import_sum(Call& call) {
   const std::vector<Value> values = call.inputs();
-  return cast(fold(ScalarOp::Add, mapped(values, graph::widen)), values[0].type());
+  return narrow(fold(ScalarOp::Add, mapped(values, graph::widen)), values[0].type());
 }
 
 Value import_mean(Call& call) {
   const std::vector<Value> values = call.inputs();
   const Value total = fold(ScalarOp::Add, mapped(values, graph::widen_float));
-  return cast(total / like(total, length(values)), values[0].type());
+  return narrow(total / like(total, length(values)), values[0].type());
 }
 
 Value import_erf(Call& call) {

@@ -47,7 +47,7 @@ std::vector<Value> import_layer_normalization(Call& call) {
   const Value inverse = inverse_deviation(found.variance, epsilon(call));
   Value y = found.deviations * inverse * spread(call.input(1), x);
   if (const std::optional<Value> bias = call.optional_input(2)) y = y + spread(*bias, x);
-  return {cast(y, call.input(0).type()), cast(found.mean, stash_type(call)),
+  return {narrow(y, call.input(0).type()), cast(found.mean, stash_type(call)),
           cast(inverse, stash_type(call))};
 }
 
@@ -55,7 +55,7 @@ Value import_rms_normalization(Call& call) {
   const Value x = stashed_input(call), scale = call.input(1);
   const Value y = rms_normalize(x, axis_range(call.axis(x.rank(), -1), x.rank()), epsilon(call));
   const Value wide = scale.type() == DType::Float64 ? cast(y, DType::Float64) : y;
-  return cast(wide * spread(scale, wide), scale.type());
+  return narrow(wide * spread(scale, wide), scale.type());
 }
 
 Value import_group_normalization(Call& call) {
@@ -68,14 +68,14 @@ Value import_group_normalization(Call& call) {
     const Shape by_group{groups, floor_div(y.size(1), groups)};
     return reshape(broadcast_to(with_trailing_axes(given, 1), by_group), {y.size(1)});
   };
-  return cast(scale_channels(y, parameter(1), parameter(2)), call.input(0).type());
+  return narrow(scale_channels(y, parameter(1), parameter(2)), call.input(0).type());
 }
 
 Value import_instance_normalization(Call& call) {
   const Value x = call.input(0);
   require_rank_at_least(x, 2, "the input");
   const Value y = standardize(x, axis_range(2, x.rank()), epsilon(call));
-  return cast(scale_channels(y, call.input(1), call.input(2)), x.type());
+  return narrow(scale_channels(y, call.input(1), call.input(2)), x.type());
 }
 
 std::vector<Value> import_batch_normalization(Call& call) {
@@ -91,7 +91,7 @@ std::vector<Value> import_batch_normalization(Call& call) {
   const double momentum = call.real("momentum", 0.9F);
   const auto finish = [&](Value deviations, Value their_variance) {
     const Value factor = scale * inverse_deviation(their_variance, epsilon(call));
-    return cast(deviations * factor + bias, call.input(0).type());
+    return narrow(deviations * factor + bias, call.input(0).type());
   };
   if (call.opset() < 14 || !call.flag("training_mode")) return {finish(x - mean, variance)};
 
@@ -100,7 +100,7 @@ std::vector<Value> import_batch_normalization(Call& call) {
   const graph::Moments found = moments(x, axes);
   const auto running = [&](Value old, Value current, Value given) {
     const Value blend = old * like(x, momentum) + current * like(x, 1 - momentum);
-    return cast(reshape(blend, given.shape()), given.type());
+    return narrow(reshape(blend, given.shape()), given.type());
   };
   return {finish(found.deviations, found.variance), running(mean, found.mean, call.input(3)),
           running(variance, found.variance, call.input(4))};
@@ -117,8 +117,8 @@ Value import_mean_variance_normalization(Call& call) {
   const graph::Moments found = moments(
       x, given.empty() ? axis_range(0, x.rank()) : normalize_axes(call.graph(), given, x.rank()));
   const Value deviation = sqrt(found.variance);
-  return cast(found.deviations / (deviation + like(deviation, call.real("epsilon", 1e-9F))),
-              x.type());
+  return narrow(found.deviations / (deviation + like(deviation, call.real("epsilon", 1e-9F))),
+                x.type());
 }
 
 Value import_lrn(Call& call) {
@@ -129,7 +129,7 @@ Value import_lrn(Call& call) {
   window.axes[0] = {.size = size, .before = (size - 1) / 2, .after = size / 2};
   const Value weight = like(x, call.real("alpha", 1e-4F) / static_cast<double>(size));
   const Value energy = like(x, call.real("bias", 1)) + weight * sum_pool(x * x, window);
-  return cast(x / power(energy, like(x, call.real("beta", 0.75F))), call.input(0).type());
+  return narrow(x / power(energy, like(x, call.real("beta", 0.75F))), call.input(0).type());
 }
 
 }  // namespace

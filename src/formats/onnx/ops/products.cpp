@@ -45,7 +45,7 @@ Value import_gemm(Call& call) {
   if (const std::optional<Value> c = call.optional_input(2); c && beta != 0) {
     y = y + broadcast_to(scaled(scalable(*c), beta), y.shape());
   }
-  return cast(y, a.type());
+  return narrow(y, a.type());
 }
 
 }  // namespace
