@@ -15,6 +15,16 @@ Size count_over(Value value, const Axes& axes) {
   return product(mapped(axes, [&](int axis) { return value.size(axis); }));
 }
 
+/// `log(sum(exp(shifted)))`, where the greatest of `shifted` is 0. The small terms are summed
+/// apart, or they would be lost beside that one's 1.
+Value log_denominator(Value shifted, const Axes& axes) {
+  const Value terms = exp(shifted);
+  const Value zero = like(terms, 0), one = like(terms, 1), is_small = less(terms, one);
+  const Value excess = sum(where(is_small, terms, zero), axes, true) +
+                       (sum(where(is_small, zero, terms), axes, true) - one);
+  return elementwise(ScalarOp::Log1p, {excess});
+}
+
 bool applies(Value value, ScalarOp op) {
   const auto* elementwise = value.made_by<op::Elementwise>();
   return elementwise != nullptr && elementwise->op == op;
@@ -81,11 +91,8 @@ Value precise_log(Value value) {
   const Value total = value.made_by<op::Reshape>() != nullptr ? value.operand(0) : value;
   if (!is_softmax_denominator(total)) return log(value);
   const Axes& axes = total.made_by<op::Reduce>()->axes;
-  const Value terms = exp(widen(total.operand(0).operand(0)));
-  const Value zero = like(terms, 0), one = like(terms, 1), is_small = less(terms, one);
-  const Value excess = sum(where(is_small, terms, zero), axes, false) +
-                       (sum(where(is_small, zero, terms), axes, false) - one);
-  return reshape(narrow(elementwise(ScalarOp::Log1p, {excess}), value.type()), value.shape());
+  const Value result = log_denominator(widen(total.operand(0).operand(0)), axes);
+  return reshape(narrow(result, value.type()), value.shape());
 }
 
 Value softmax(Value value, const Axes& axes) {
@@ -97,7 +104,7 @@ Value softmax(Value value, const Axes& axes) {
 Value log_softmax(Value value, const Axes& axes) {
   const Value x = widen_float(value);
   const Value shifted = x - peak(x, axes);
-  return narrow(shifted - precise_log(sum(exp(shifted), axes, true)), value.type());
+  return narrow(shifted - log_denominator(shifted, axes), value.type());
 }
 
 Value hardmax(Value value, const Axes& axes) {

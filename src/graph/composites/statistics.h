@@ -17,8 +17,8 @@ Value lp_norm(Value value, double p, const Axes& axes, bool keepdims);
 Value log_sum(Value value, const Axes& axes, bool keepdims);
 Value log_sum_exp(Value value, const Axes& axes, bool keepdims);
 
-/// The logarithm. That of a softmax's denominator, however it was spelled, keeps the terms that
-/// would be lost beside the maximum's 1, so that a log-probability near 0 does not become 0.
+/// The logarithm. Where `value` is the denominator of a spelled-out softmax, it is as precise as
+/// `log_softmax`, in which a log-probability near 0 does not become 0.
 Value precise_log(Value value);
 
 Value softmax(Value value, const Axes& axes);
