@@ -52,6 +52,10 @@ Size offset(const Access& access) {
   return flat;
 }
 
+Size element_count(const Access& access) {
+  return product(mapped(access.dims, [](const Dimension& dim) { return dim.size; }));
+}
+
 void for_each_index(Node& node, const std::function<void(Size&)>& visit) {
   if (auto* index = std::get_if<Index>(&node.op)) visit(index->value);
   if (auto* holds = std::get_if<Holds>(&node.op)) std::ranges::for_each(holds->predicate, visit);
@@ -114,6 +118,14 @@ Expr Body::load(Access access, DType type, Predicate predicate) {
 
 Expr Body::apply(ScalarOp op, std::vector<Expr> operands) {
   if (const std::optional<Expr> same = passes_through(op, operands)) return *same;
+  if (op == ScalarOp::Select) {
+    // Fusing a producer into padding nests two selects on one condition.
+    const Node& then = nodes_[operands[1].id()];
+    const auto* inner = std::get_if<ScalarOp>(&then.op);
+    if (inner && *inner == op && then.operands[0] == operands[0].id()) {
+      operands[1] = Expr(*this, then.operands[1]);
+    }
+  }
   const DType type = operands.back().type();
   if (is_half(type) && op != ScalarOp::Select) {
     for (Expr& operand : operands) operand = cast(operand, DType::Float32);

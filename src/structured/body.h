@@ -33,6 +33,8 @@ struct Access {
 
 /// The element's position in the flat buffer.
 Size offset(const Access& access);
+/// How many elements the view has.
+Size element_count(const Access& access);
 
 /// Holds where each of its affine expressions is at least 0.
 using Predicate = std::vector<Size>;

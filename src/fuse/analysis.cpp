@@ -1,0 +1,109 @@
+#include "fuse/analysis.h"
+
+#include "fuse/costs.h"
+#include "support/containers.h"
+
+namespace tilefold::fuse {
+
+AxisSet kept_axes(const Nest& nest) {
+  AxisSet axes;
+  for (int axis = 0; axis < length(nest.axes); ++axis) axes[axis] = !nest.axes[axis].reduced;
+  return axes;
+}
+
+AxisSet reduced_axes(const Nest& nest) {
+  AxisSet axes;
+  for (int axis = 0; axis < length(nest.axes); ++axis) axes[axis] = nest.axes[axis].reduced;
+  return axes;
+}
+
+std::vector<int> members(const AxisSet& axes) {
+  std::vector<int> list;
+  for (int axis = 0; list.size() < axes.count(); ++axis) {
+    if (axes[axis]) list.push_back(axis);
+  }
+  return list;
+}
+
+Size volume(const Nest& nest, const AxisSet& axes) {
+  return product(mapped(members(axes), [&](int axis) { return nest.axes[axis].extent; }));
+}
+
+double estimated_volume(const Nest& nest, const AxisSet& axes) {
+  double points = 1;
+  for (const int axis : members(axes)) points *= estimate(nest.axes[axis].extent);
+  return points;
+}
+
+AxisSet axes_of(const Size& index) {
+  AxisSet axes;
+  for (const Symbol symbol : symbols(index)) {
+    if (symbol.kind == Symbol::Kind::Axis) axes.set(symbol.id);
+  }
+  return axes;
+}
+
+AxisSet axes_of(const Access& access) {
+  AxisSet axes;
+  for (const structured::Dimension& dim : access.dims) axes |= axes_of(dim.index);
+  return axes;
+}
+
+std::vector<AxisSet> dependence(const Nest& nest) {
+  const AxisSet kept = kept_axes(nest);
+  std::vector<AxisSet> all;
+  for (structured::Node node : nest.body) {
+    AxisSet axes;
+    for (const NodeId operand : node.operands) axes |= all[operand];
+    for_each_index(node, [&](const Size& index) { axes |= axes_of(index); });
+    all.push_back(std::holds_alternative<structured::Reducer>(node.op) ? axes & kept : axes);
+  }
+  return all;
+}
+
+std::vector<NodeId> loads_of(const Nest& nest, BufferId buffer) {
+  std::vector<NodeId> loads = nodes_of<Load>(nest);
+  std::erase_if(loads, [&](NodeId id) { return load_at(nest, id).access.buffer != buffer; });
+  return loads;
+}
+
+std::vector<const Access*> accesses(const Nest& nest) {
+  auto all = mapped(nodes_of<Load>(nest), [&](NodeId id) { return &load_at(nest, id).access; });
+  for (const structured::Store& store : nest.stores) all.push_back(&store.access);
+  return all;
+}
+
+std::optional<int> plain_axis(const structured::Dimension& dim, const std::vector<Axis>& axes) {
+  const std::optional<Symbol> symbol = dim.index.symbol();
+  if (!symbol || symbol->kind != Symbol::Kind::Axis) return std::nullopt;
+  return axes[symbol->id].extent == dim.size ? std::optional(symbol->id) : std::nullopt;
+}
+
+bool is_bijective(const Nest& nest, NodeId load, const AxisSet& axes) {
+  const auto& [access, predicate] = load_at(nest, load);
+  AxisSet seen;
+  for (const structured::Dimension& dim : access.dims) {
+    const std::optional<int> axis = plain_axis(dim, nest.axes);
+    if (!axis || seen[*axis]) return false;
+    seen.set(*axis);
+  }
+  return predicate.empty() && seen == axes;
+}
+
+bool is_contraction(const Nest& nest) {
+  const AxisSet reduced = reduced_axes(nest);
+  if (reduced.none()) return false;
+  const std::vector<AxisSet> varies = dependence(nest);
+  std::vector<AxisSet> operands;
+  for (const NodeId load : nodes_of<Load>(nest)) {
+    if ((varies[load] & reduced).none()) continue;
+    const AxisSet kept = varies[load] & ~reduced;
+    for (const AxisSet& other : operands) {
+      if ((kept & ~other).any() && (other & ~kept).any()) return true;
+    }
+    operands.push_back(kept);
+  }
+  return false;
+}
+
+}  // namespace tilefold::fuse

@@ -1,0 +1,60 @@
+#pragma once
+
+// Questions about one nest.
+
+#include <bitset>
+#include <optional>
+#include <vector>
+
+#include "structured/program.h"
+
+namespace tilefold::fuse {
+
+using structured::Access;
+using structured::Axis;
+using structured::BufferId;
+using structured::Load;
+using structured::Nest;
+using structured::NodeId;
+
+using AxisSet = std::bitset<128>;
+
+AxisSet kept_axes(const Nest& nest);
+AxisSet reduced_axes(const Nest& nest);
+std::vector<int> members(const AxisSet& axes);
+Size volume(const Nest& nest, const AxisSet& axes);
+double estimated_volume(const Nest& nest, const AxisSet& axes);
+
+/// For each node, the axes along which its value changes.
+std::vector<AxisSet> dependence(const Nest& nest);
+AxisSet axes_of(const Size& index);
+AxisSet axes_of(const Access& access);
+
+/// The nodes that hold an `Op`.
+template <typename Op>
+std::vector<NodeId> nodes_of(const Nest& nest) {
+  std::vector<NodeId> found;
+  for (NodeId id = 0; id < nest.body.size(); ++id) {
+    if (std::holds_alternative<Op>(nest.body[id].op)) found.push_back(id);
+  }
+  return found;
+}
+
+inline const Load& load_at(const Nest& nest, NodeId id) { return std::get<Load>(nest.body[id].op); }
+
+/// The nodes that load from `buffer`.
+std::vector<NodeId> loads_of(const Nest& nest, BufferId buffer);
+
+/// The accesses of all loads, and then of all stores.
+std::vector<const Access*> accesses(const Nest& nest);
+
+/// The axis that walks the whole of this dimension, first element to last, if one does.
+std::optional<int> plain_axis(const structured::Dimension& dim, const std::vector<Axis>& axes);
+
+/// Whether the points of `axes` and the elements of the load's buffer pair off one to one.
+bool is_bijective(const Nest& nest, NodeId load, const AxisSet& axes);
+
+/// Whether the sweep has two operands that each lack a kept axis that the other has.
+bool is_contraction(const Nest& nest);
+
+}  // namespace tilefold::fuse

@@ -1,0 +1,37 @@
+#pragma once
+
+// The fuser's heuristics. They change speed only.
+
+#include "structured/program.h"
+
+namespace tilefold::fuse {
+
+/// Fusion is decided once, taking every unknown size to be this.
+inline constexpr double kUnknownSize = 1024;
+
+/// A reduction over at most this many elements is spelled out, and then fuses as elementwise work.
+inline constexpr int kMostUnrolledElements = 4;
+
+/// Computing a value this many times over counts as once, which lets padding fuse.
+inline constexpr double kAboutOnce = 1.25;
+
+/// Work up to this cost, on one operand, is done again up to this many times, and not stored.
+inline constexpr int kCheapCost = 3;
+inline constexpr double kMostCheapRepeats = 3;
+
+/// A producer this much smaller than a kernel's data may not cost the kernel an outer axis.
+inline constexpr double kSideComputationRatio = 4;
+
+// These keep compile time in step with the graph, and a sweep's state in registers.
+inline constexpr int kMostBodyNodes = 256;
+inline constexpr int kMostAxes = 48;
+inline constexpr int kMostSiblings = 4;
+inline constexpr int kMostStages = 16;
+
+/// A size's value when its symbols are large.
+double estimate(const Size& size);
+
+/// The cost of evaluating one node, roughly in vector instructions. Loads are not counted.
+int cost(const structured::Node& node);
+
+}  // namespace tilefold::fuse

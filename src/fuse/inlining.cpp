@@ -1,0 +1,254 @@
+#include "fuse/inlining.h"
+
+#include <algorithm>
+#include <set>
+
+#include "fuse/costs.h"
+#include "fuse/merge.h"
+#include "support/containers.h"
+
+namespace tilefold::fuse {
+namespace {
+
+using structured::Buffer;
+using structured::Program;
+using structured::Reducer;
+using structured::Step;
+
+/// An elementwise nest together with the producers that only it uses, which will follow it.
+struct Cone {
+  int cost = 0;
+  int operands = 0;          ///< loads as large as the result
+  bool is_epilogue = false;  ///< whether one of those is a reduction's result
+};
+
+/// How the consumers of a buffer load it.
+struct Uses {
+  int sites = 0;
+  double repeats = 0;  ///< how many times an element is loaded
+};
+
+bool has_sweep(const Nest& nest) { return reduced_axes(nest).any(); }
+
+/// The axes at each point of which a node is evaluated.
+AxisSet scope(const Nest& nest, NodeId node) {
+  const AxisSet reduced = reduced_axes(nest);
+  const bool in_sweep = reduced.any() && (dependence(nest)[node] & reduced).any();
+  return in_sweep ? kept_axes(nest) | reduced : kept_axes(nest);
+}
+
+/// Whether the nest only moves elements: all it does besides loading is pick one of several.
+bool is_view(const Nest& nest) {
+  return std::ranges::all_of(nest.body, [&](const structured::Node& node) {
+    return cost(node) == 0 ||
+           (node.operands.size() == 3 &&
+            std::holds_alternative<structured::Holds>(nest.body[node.operands.front()].op));
+  });
+}
+
+/// Whether all its loads are strided, with no condition and no gathered index.
+bool has_simple_loads(const Nest& nest) {
+  return std::ranges::all_of(nodes_of<Load>(nest), [&](NodeId id) {
+    return load_at(nest, id).predicate.empty() && nest.body[id].operands.empty();
+  });
+}
+
+bool fits(const Nest& merged, const Nest& before) {
+  return merged.body.size() <= std::max(kMostBodyNodes, before.body.size()) &&
+         length(merged.axes) <= std::max(kMostAxes, length(before.axes));
+}
+
+class Inliner {
+ public:
+  Inliner(Program& program, const std::vector<bool>& is_constant)
+      : program_(program),
+        is_constant_(is_constant),
+        steps_(program.steps.size()),
+        readers_(program.buffers.size()),
+        writers_(program.buffers.size()),
+        cones_(program.steps.size()) {
+    for (int at = 0; at < length(steps_); ++at) place(at, std::move(program.steps[at]));
+    for (int at = 0; at < length(steps_); ++at) measure_cone(at);
+  }
+
+  void run() {
+    for (int at = length(steps_) - 1; at >= 0; --at) {
+      for (const BufferId buffer : buffers_written(step_at(at))) merge_readers(buffer);
+      if (nest_at(at)) dissolve(at);
+    }
+    for (const BufferId input : program_.inputs) merge_readers(input);
+    program_.steps.clear();
+    for (std::optional<Step>& step : steps_) {
+      if (step) program_.steps.push_back(std::move(*step));
+    }
+  }
+
+ private:
+  const Step& step_at(int at) const { return steps_[at].value(); }
+  const Nest* nest_at(int at) const { return std::get_if<Nest>(&step_at(at)); }
+  bool is_constant_step(int at) const { return is_constant_[buffers_written(step_at(at)).front()]; }
+
+  void remove(int at) {
+    if (!steps_[at]) return;
+    for (const BufferId buffer : buffers_read(step_at(at))) readers_[buffer].erase(at);
+    for (const BufferId buffer : buffers_written(step_at(at))) writers_[buffer].erase(at);
+    steps_[at].reset();
+  }
+
+  void place(int at, Step step) {
+    remove(at);
+    for (const BufferId buffer : buffers_read(step)) readers_[buffer].insert(at);
+    for (const BufferId buffer : buffers_written(step)) writers_[buffer].insert(at);
+    steps_[at] = std::move(step);
+  }
+
+  void measure_cone(int at) {
+    const Nest* nest = nest_at(at);
+    if (!nest) return;
+    Cone& cone = cones_[at];
+    for (const structured::Node& node : nest->body) cone.cost += cost(node);
+    const double points = estimated_volume(*nest, kept_axes(*nest));
+    for (const BufferId buffer : buffers_read(step_at(at))) {
+      if (estimate(program_.buffers[buffer].count) * kAboutOnce < points) continue;
+      const bool is_private = readers_[buffer].size() == 1 && writers_[buffer].size() == 1;
+      const Nest* producer = is_private ? nest_at(*writers_[buffer].begin()) : nullptr;
+      Cone upstream{.operands = 1, .is_epilogue = producer != nullptr};
+      if (producer && !has_sweep(*producer)) upstream = cones_[*writers_[buffer].begin()];
+      cone.cost += upstream.cost;
+      cone.operands += upstream.operands;
+      cone.is_epilogue = cone.is_epilogue || upstream.is_epilogue;
+    }
+  }
+
+  /// Gets rid of the nest at `at`, by having its consumers do its work, where that pays.
+  void dissolve(int at) {
+    const Nest& producer = *nest_at(at);
+    const Access& result = producer.stores.front().access;
+    const BufferId buffer = result.buffer;
+    const bool is_output = program_.buffers[buffer].role == Buffer::Role::Output;
+    if (readers_[buffer].empty()) {
+      if (!is_output) remove(at);
+      return;
+    }
+    const auto is_plain = [&](const auto& dim) {
+      return plain_axis(dim, producer.axes).has_value();
+    };
+    if (writers_[buffer].size() != 1 || !std::ranges::all_of(result.dims, is_plain)) return;
+    if (!is_output && !has_sweep(producer) && recompute_everywhere(at, buffer)) return;
+    move_into_first_reader(at, buffer, is_output || readers_[buffer].size() > 1);
+  }
+
+  Uses count_uses(BufferId buffer) const {
+    Uses uses;
+    for (const int reader : readers_[buffer]) {
+      const Nest& nest = *nest_at(reader);
+      for (const NodeId load : loads_of(nest, buffer)) {
+        uses.sites += 1;
+        uses.repeats += estimated_volume(nest, scope(nest, load));
+      }
+    }
+    uses.repeats /= std::max(1.0, estimate(program_.buffers[buffer].count));
+    return uses;
+  }
+
+  bool is_worth_recomputing(int at, BufferId buffer, const Uses& uses) const {
+    const Nest& producer = *nest_at(at);
+    const auto is_product = [&](int reader) { return is_contraction(*nest_at(reader)); };
+    // A product's inner loop has no time for conditions and gathers.
+    if (is_view(producer))
+      return has_simple_loads(producer) || std::ranges::none_of(readers_[buffer], is_product);
+    if (is_constant_[buffer] && !is_constant_step(*readers_[buffer].begin())) return false;
+    const Cone& cone = cones_[at];
+    const bool is_cheap = cone.cost <= kCheapCost && cone.operands <= 1 && !cone.is_epilogue;
+    return uses.repeats <= (is_cheap ? kMostCheapRepeats : kAboutOnce);
+  }
+
+  bool recompute_everywhere(int at, BufferId buffer) {
+    if (!std::ranges::all_of(readers_[buffer], [&](int reader) { return nest_at(reader); }))
+      return false;
+    const Uses uses = count_uses(buffer);
+    if (!is_worth_recomputing(at, buffer, uses)) return false;
+
+    const Sharing sharing = uses.sites == 1 ? Sharing::Private : Sharing::Repeated;
+    std::vector<std::pair<int, Nest>> rewritten;
+    for (const int reader : readers_[buffer]) {
+      const Nest& consumer = *nest_at(reader);
+      std::optional<Nest> merged = inline_producer(consumer, *nest_at(at), sharing);
+      if (!merged || !fits(*merged, consumer)) return false;
+      // A product runs best with one long inner axis, so a reshape in front of it stays.
+      const bool splits_sweep = reduced_axes(*merged).count() > reduced_axes(consumer).count();
+      if (splits_sweep && is_contraction(consumer)) return false;
+      rewritten.emplace_back(reader, std::move(*merged));
+    }
+    for (auto& [reader, nest] : rewritten) place(reader, std::move(nest));
+    remove(at);
+    return true;
+  }
+
+  void move_into_first_reader(int at, BufferId buffer, bool keep_store) {
+    const Nest& producer = *nest_at(at);
+    const int reader = *readers_[buffer].begin();
+    const Nest* consumer = nest_at(reader);
+    if (!consumer || is_constant_step(at) != is_constant_step(reader)) return;
+    if (has_sweep(*consumer) && (has_sweep(producer) || cones_[at].is_epilogue)) return;
+    const std::vector<NodeId> loads = loads_of(*consumer, buffer);
+    if (loads.size() != 1 || !is_bijective(*consumer, loads[0], scope(*consumer, loads[0]))) return;
+
+    std::optional<Nest> merged =
+        inline_producer(*consumer, producer, keep_store ? Sharing::Stored : Sharing::Private);
+    if (!merged || !fits(*merged, *consumer)) return;
+    place(reader, std::move(*merged));
+    remove(at);
+  }
+
+  /// Merges nests that walk `buffer` alike. Each tries only its nearest predecessors.
+  void merge_readers(BufferId buffer) {
+    std::vector<int> recent;
+    for (int reader : std::vector(readers_[buffer].begin(), readers_[buffer].end())) {
+      if (!nest_at(reader)) continue;
+      for (auto earlier = recent.begin(); earlier != recent.end(); ++earlier) {
+        if (const std::optional<int> both = merge_pair(*earlier, reader, buffer)) {
+          reader = *both;
+          recent.erase(earlier);
+          break;
+        }
+      }
+      recent.push_back(reader);
+      if (length(recent) > kMostSiblings) recent.erase(recent.begin());
+    }
+  }
+
+  /// Returns where the merged nest is.
+  std::optional<int> merge_pair(int earlier, int later, BufferId shared) {
+    const bool can_wait =
+        std::ranges::all_of(buffers_written(step_at(earlier)), [&](BufferId buffer) {
+          return readers_[buffer].empty() || *readers_[buffer].begin() > later;
+        });
+    const bool can_hurry = std::ranges::all_of(buffers_read(step_at(later)), [&](BufferId buffer) {
+      return writers_[buffer].empty() || *writers_[buffer].rbegin() < earlier;
+    });
+    if (!(can_wait || can_hurry) || is_constant_step(earlier) != is_constant_step(later)) return {};
+    std::optional<Nest> merged = merge_siblings(*nest_at(earlier), *nest_at(later), shared);
+    if (!merged || merged->body.size() > kMostBodyNodes) return {};
+    if (length(nodes_of<Reducer>(*merged)) > kMostSiblings) return {};
+    remove(earlier);
+    remove(later);
+    const int at = can_wait ? later : earlier;
+    place(at, std::move(*merged));
+    return at;
+  }
+
+  Program& program_;
+  const std::vector<bool>& is_constant_;
+  std::vector<std::optional<Step>> steps_;
+  std::vector<std::set<int>> readers_, writers_;  ///< positions in `steps_`, by buffer
+  std::vector<Cone> cones_;
+};
+
+}  // namespace
+
+void inline_nests(Program& program, const std::vector<bool>& is_constant) {
+  Inliner(program, is_constant).run();
+}
+
+}  // namespace tilefold::fuse

@@ -1,0 +1,95 @@
+#include "fuse/merge.h"
+
+#include <algorithm>
+
+#include "fuse/rewrite.h"
+#include "support/containers.h"
+
+namespace tilefold::fuse {
+namespace {
+
+/// Splits the consumer's axes until each of its loads names a point of the producer's.
+bool line_up(Nest& consumer, const Access& written) {
+  for (bool changed = true; changed;) {
+    changed = false;
+    for (const NodeId load : loads_of(consumer, written.buffer)) {
+      const Alignment alignment = align(load_at(consumer, load).access, consumer.axes, written);
+      if (alignment.indices) continue;
+      if (!alignment.split) return false;
+      consumer = split_axis(consumer, *alignment.split);
+      changed = true;
+      break;
+    }
+  }
+  return true;
+}
+
+Expr rounded(Expr value) {
+  const structured::Node& node = value.body()[value.id()];
+  const auto* op = std::get_if<ScalarOp>(&node.op);
+  if (!op || *op != ScalarOp::Narrow) return value;
+  return cast(Expr(value.body(), node.operands.front()), node.type);
+}
+
+/// The load through which each point of the nest reads an element of `buffer` of its own.
+std::optional<NodeId> spanning_load(const Nest& nest, BufferId buffer) {
+  for (const NodeId load : loads_of(nest, buffer)) {
+    if (is_bijective(nest, load, kept_axes(nest) | reduced_axes(nest))) return load;
+  }
+  return std::nullopt;
+}
+
+}  // namespace
+
+std::optional<Nest> inline_producer(Nest consumer, const Nest& producer, Sharing sharing) {
+  const structured::Store& store = producer.stores.front();
+  if (!line_up(consumer, store.access)) return std::nullopt;
+
+  Nest result{.axes = consumer.axes, .origins = producer.origins};
+  std::vector<Size> sweep(producer.axes.size());
+  for (const int axis : members(reduced_axes(producer))) {
+    sweep[axis] = Symbol::axis(append(result.axes, producer.axes[axis]));
+  }
+  Copier copier(consumer, result, same_axes(length(consumer.axes)));
+  copier.intercept = [&](NodeId id) -> std::optional<Expr> {
+    const auto* load = std::get_if<Load>(&consumer.body[id].op);
+    if (!load || load->access.buffer != store.access.buffer) return std::nullopt;
+    const std::vector<Size> indices =
+        align(load->access, consumer.axes, store.access).indices.value();
+    std::vector<Size> point = sweep;
+    for (int d = 0; d < length(indices); ++d) {
+      point[plain_axis(store.access.dims[d], producer.axes).value()] = copier.copy(indices[d]);
+    }
+    const structured::Predicate guard = copier.copy(load->predicate);
+    Expr value = Copier(producer, result, std::move(point), guard).copy(store.value);
+    if (sharing != Sharing::Private) value = rounded(value);
+    if (sharing == Sharing::Stored)
+      result.stores.push_back({copier.copy(load->access), value.id()});
+    return select(result.body.holds(guard), value, like(value, 0));
+  };
+  copier.copy_effects();
+  return pruned(std::move(result));
+}
+
+std::optional<Nest> merge_siblings(const Nest& first, const Nest& second, BufferId shared) {
+  const std::optional<NodeId> first_load = spanning_load(first, shared);
+  const std::optional<NodeId> second_load = spanning_load(second, shared);
+  if (!first_load || !second_load || first.axes.size() != second.axes.size()) return std::nullopt;
+
+  std::vector<int> partner(second.axes.size());
+  for (int d = 0; d < length(partner); ++d) {
+    const int mine = plain_axis(load_at(second, *second_load).access.dims[d], second.axes).value();
+    partner[mine] = plain_axis(load_at(first, *first_load).access.dims[d], first.axes).value();
+    if (second.axes[mine] != first.axes[partner[mine]]) return std::nullopt;
+  }
+  // An arg-reduction counts on its elements coming in order.
+  const auto sweep = mapped(members(reduced_axes(second)), [&](int axis) { return partner[axis]; });
+  if (!std::ranges::is_sorted(sweep)) return std::nullopt;
+
+  Nest result = first;
+  Copier(second, result, mapped(partner, [](int axis) { return Size(Symbol::axis(axis)); }))
+      .copy_effects();
+  return pruned(std::move(result));
+}
+
+}  // namespace tilefold::fuse
