@@ -1,0 +1,36 @@
+#include "runtime/arena.h"
+
+#include <algorithm>
+
+#include "shape/integers.h"
+#include "support/memory.h"
+
+namespace tilefold::runtime {
+
+std::int64_t ArenaLayout::take(std::int64_t bytes) {
+  if (bytes == 0) return 0;
+  bytes = round_up(bytes, kCacheLineBytes);
+  const auto gap = std::ranges::find_if(gaps_, [&](const auto& candidate) {
+    return candidate.second - candidate.first >= bytes || candidate.second == end_;
+  });
+  const std::int64_t offset = gap == gaps_.end() ? end_ : gap->first;
+  const std::int64_t end = checked_add(offset, bytes);
+  if (gap != gaps_.end()) {
+    if (gap->second > end) gaps_[end] = gap->second;
+    gaps_.erase(gap);
+  }
+  end_ = std::max(end_, end);
+  return offset;
+}
+
+void ArenaLayout::give_back(std::int64_t offset, std::int64_t bytes) {
+  if (bytes == 0) return;
+  auto gap = gaps_.emplace(offset, offset + round_up(bytes, kCacheLineBytes)).first;
+  if (gap != gaps_.begin() && std::prev(gap)->second == offset) --gap;
+  for (auto next = std::next(gap); next != gaps_.end() && next->first == gap->second;) {
+    gap->second = next->second;
+    next = gaps_.erase(next);
+  }
+}
+
+}  // namespace tilefold::runtime

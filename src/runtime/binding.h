@@ -1,0 +1,67 @@
+#pragma once
+
+#include <cstdint>
+#include <span>
+#include <variant>
+#include <vector>
+
+#include "runtime/blocks.h"
+#include "runtime/plan.h"
+
+namespace tilefold::runtime {
+
+/// Where a buffer is, relative to one of a call's base addresses.
+struct Address {
+  // The inputs follow these, and then the outputs.
+  static constexpr int kAbsolute = 0;
+  static constexpr int kArena = 1;
+  static constexpr int kFirstInput = 2;
+
+  int base = kAbsolute;
+  std::int64_t offset = 0;
+  std::int64_t worker_stride = 0;           ///< bytes between the copies of two threads
+  std::vector<std::int64_t> block_strides;  ///< in bytes; see `Buffer::block_strides`
+};
+
+struct BoundPass {
+  int function = 0;
+  Entry entry = nullptr;
+  std::vector<Address> buffers;
+  std::vector<std::int64_t> sizes;
+  std::vector<std::int64_t> ranges;  ///< of the whole grid
+  std::vector<int> cut_axes;         ///< for each axis of its launch, the place in the grid
+};
+
+/// Passes that run one after another on each block, and blocks that run in parallel.
+struct Launch {
+  std::vector<BoundPass> passes;
+  std::vector<std::int64_t> extents;
+  Blocks blocks;
+  int threads = 1;
+};
+
+struct BoundView {
+  Address address;
+  DType type = DType::Float32;
+  std::vector<std::int64_t> shape;
+};
+
+struct BoundCall {
+  const Call* call = nullptr;
+  std::vector<BoundView> inputs, outputs;
+};
+
+/// Steps of a plan at known sizes: variants chosen, memory laid out and work divided.
+struct Binding {
+  std::vector<std::variant<Launch, BoundCall>> work;
+  std::int64_t arena_bytes = 0;
+};
+
+/// Leaves the passes' entries unset. Constant and Derived buffers have their tensors.
+Binding bind_steps(const Plan& plan, std::span<const Step> steps, std::span<const std::int64_t> dims,
+             int threads);
+
+/// Every buffer that some variant of the step uses.
+std::vector<BufferId> buffers_of(const Step& step);
+
+}  // namespace tilefold::runtime

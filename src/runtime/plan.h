@@ -1,0 +1,98 @@
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <variant>
+#include <vector>
+
+#include "routines/routine.h"
+#include "shape/size.h"
+#include "tilefold/tensor.h"
+
+namespace tilefold::runtime {
+
+using BufferId = int;
+
+/// Generated code. It computes one box of its grid: from `ranges[2k]` up to `ranges[2k + 1]` along
+/// axis `k`. No range is empty, and each starts at a multiple of its axis's granule.
+using Entry = void (*)(void* const* buffers, const std::int64_t* sizes, const std::int64_t* ranges);
+
+inline constexpr int kMostPassBuffers = 1024;
+inline constexpr int kMostGridAxes = 128;
+
+struct Buffer {
+  enum class Home : std::uint8_t {
+    Input,
+    Output,
+    Constant,
+    Derived,    ///< computed from constants, once
+    Arena,      ///< passed from one step to others
+    Scratch,    ///< holds one block of its kernel
+    Workspace,  ///< private to a thread for one call of a function
+  };
+  Home home = Home::Arena;
+  DType type = DType::Float32;
+  Size count;
+  Tensor constant;
+  /// For scratch, the stride of each outer axis. Code indexes it as if it held all blocks, so it is
+  /// given an address that is too low by the block's start.
+  Shape block_strides;
+};
+
+struct GridAxis {
+  Size extent;
+  std::int64_t granule = 1;
+  std::int64_t least = 1;  ///< shorter ranges than this run less efficiently
+};
+
+/// One generated function, and what to call it with.
+struct Pass {
+  int function = 0;
+  std::vector<BufferId> buffers;
+  Shape sizes;
+  std::vector<GridAxis> grid;  ///< outermost first
+  std::vector<int> outer;      ///< for each of the kernel's outer axes, its place in `grid`
+  Size elements;               ///< how many a point of the grid takes in
+  double cycles_per_element = 0;
+};
+
+struct Variant {
+  Shape guard;  ///< it applies if all of these are at least 0
+  std::vector<Pass> passes;
+};
+
+/// The first variant that applies runs. The last has no guard.
+using Stage = std::vector<Variant>;
+
+struct Kernel {
+  Shape outer;
+  Size bytes_per_point;  ///< what its stages touch for one point of the outer axes
+  std::vector<Stage> stages;
+};
+
+struct View {
+  BufferId buffer = 0;
+  Shape shape;
+};
+
+struct Call {
+  Routine routine;
+  std::vector<View> inputs, outputs;
+  std::string origin;
+};
+
+using Step = std::variant<Kernel, Call>;
+
+/// A compiled program, as data. Sizes use the program's Dim symbols, and within a kernel also
+/// symbol `dim_count + k`, which is the size of a block along its outer axis `k`.
+struct Plan {
+  int dim_count = 0;
+  std::int64_t block_bytes = 0;  ///< how much a block should touch, to stay in the cache
+  std::vector<Buffer> buffers;
+  std::vector<BufferId> inputs;
+  std::vector<View> outputs;
+  std::vector<Step> setup;  ///< fills the Derived buffers
+  std::vector<Step> steps;
+};
+
+}  // namespace tilefold::runtime

@@ -1,0 +1,114 @@
+#include "runtime/runner.h"
+
+#include <algorithm>
+#include <array>
+
+#include "runtime/execute.h"
+#include "support/containers.h"
+#include "support/memory.h"
+
+namespace tilefold::runtime {
+namespace {
+
+// Calls tend to repeat a few shapes. Any other is bound again, which compiles nothing.
+constexpr int kMostBindings = 8;
+
+std::intptr_t address(const void* pointer) { return reinterpret_cast<std::intptr_t>(pointer); }
+
+}  // namespace
+
+Binding Runner::link(Binding binding) const {
+  std::vector<BoundPass*> passes;
+  for (auto& work : binding.work) {
+    if (auto* launch = std::get_if<Launch>(&work)) {
+      for (BoundPass& pass : launch->passes) passes.push_back(&pass);
+    }
+  }
+  const std::vector<Entry> entries =
+      resolve_(mapped(passes, [](const BoundPass* pass) { return pass->function; }));
+  for (int i = 0; i < length(passes); ++i) passes[i]->entry = entries[i];
+  return binding;
+}
+
+void Runner::set_up(int threads) {
+  if (is_set_up_.load(std::memory_order_acquire)) return;
+  const std::scoped_lock lock(setup_mutex_);
+  if (is_set_up_) return;
+
+  const std::vector<std::int64_t> no_dims(plan_.dim_count);
+  std::vector<bool> is_needed(plan_.buffers.size());
+  for (const Step& step : plan_.steps) {
+    for (const BufferId id : buffers_of(step)) is_needed[id] = true;
+  }
+  // What only the set-up uses need not outlive it.
+  for (const Step& step : plan_.setup) {
+    for (const BufferId id : buffers_of(step)) {
+      Buffer& buffer = plan_.buffers[id];
+      if (buffer.home != Buffer::Home::Derived || buffer.constant.data()) continue;
+      if (is_needed[id]) {
+        buffer.constant = Tensor(buffer.type, {evaluate(buffer.count, no_dims)});
+      } else {
+        buffer.home = Buffer::Home::Arena;
+      }
+    }
+  }
+  Binding binding = bind_steps(plan_, plan_.setup, no_dims, threads);
+  const std::shared_ptr<void> arena = allocate(binding.arena_bytes);
+  execute(link(std::move(binding)), std::array{std::intptr_t{0}, address(arena.get())}, threads);
+  is_set_up_.store(true, std::memory_order_release);
+}
+
+std::shared_ptr<const Runner::Prepared> Runner::prepare(std::span<const std::int64_t> dims,
+                                                        int threads) {
+  {
+    const std::scoped_lock lock(mutex_);
+    const auto found = std::ranges::find_if(recent_, [&](const auto& prepared) {
+      return prepared->threads == threads && std::ranges::equal(prepared->dims, dims);
+    });
+    if (found != recent_.end()) {
+      std::rotate(recent_.begin(), found, found + 1);
+      return recent_.front();
+    }
+  }
+  set_up(threads);
+  auto prepared = std::make_shared<const Prepared>(
+      Prepared{{dims.begin(), dims.end()}, threads, link(bind_steps(plan_, plan_.steps, dims, threads))});
+  const std::scoped_lock lock(mutex_);
+  recent_.insert(recent_.begin(), prepared);
+  if (length(recent_) > kMostBindings) recent_.pop_back();
+  return prepared;
+}
+
+Runner::Arena Runner::take_arena(std::int64_t bytes) {
+  {
+    const std::scoped_lock lock(mutex_);
+    if (!idle_arenas_.empty()) {
+      Arena arena = std::move(idle_arenas_.back());
+      idle_arenas_.pop_back();
+      if (arena.bytes >= bytes) return arena;
+    }
+  }
+  return {allocate(bytes), bytes};
+}
+
+std::vector<Tensor> Runner::run(std::span<const Tensor> inputs, std::span<const std::int64_t> dims,
+                                int threads) {
+  std::vector<Tensor> outputs = mapped(plan_.outputs, [&](const View& output) {
+    return Tensor(plan_.buffers[output.buffer].type, evaluate(output.shape, dims));
+  });
+  const std::shared_ptr<const Prepared> prepared = prepare(dims, threads);
+  Arena arena = take_arena(prepared->binding.arena_bytes);
+
+  std::vector<std::intptr_t> bases;
+  bases.reserve(Address::kFirstInput + inputs.size() + outputs.size());
+  bases.insert(bases.end(), {0, address(arena.memory.get())});
+  for (const Tensor& input : inputs) bases.push_back(address(input.data()));
+  for (const Tensor& output : outputs) bases.push_back(address(output.data()));
+  execute(prepared->binding, bases, threads);
+
+  const std::scoped_lock lock(mutex_);
+  idle_arenas_.push_back(std::move(arena));
+  return outputs;
+}
+
+}  // namespace tilefold::runtime
