@@ -1,0 +1,73 @@
+#pragma once
+
+#include <functional>
+#include <map>
+#include <optional>
+#include <span>
+#include <vector>
+
+#include "structured/body.h"
+#include "tile/ir.h"
+
+namespace tilefold::tile {
+
+using Values = std::vector<ValueId>;
+
+/// Builds a function. An instruction without effects is folded if it can be, shared with an equal
+/// one, and placed outside every loop that it does not depend on. Operands are expanded as needed.
+class Builder {
+ public:
+  explicit Builder(int vector_lanes);
+  /// The function, without the instructions that nothing uses.
+  Function finish(std::vector<DType> buffers) &&;
+
+  Type type(ValueId value) const { return function_.types[value]; }
+  /// How many regions enclose the value's definition.
+  int depth(ValueId value) const { return depths_[value]; }
+  bool is_constant(ValueId value) const { return constants_.contains(value); }
+  std::optional<std::int64_t> known_integer(ValueId value) const;
+
+  ValueId constant(Scalar value);
+  ValueId integer(std::int64_t value) { return constant(Scalar::from_int(DType::Int64, value)); }
+  ValueId parameter(Parameter::Kind kind, int position);
+  ValueId iota(Type type);
+  ValueId expand(ValueId value, int rows, int lanes);
+  ValueId apply(ScalarOp op, Values operands);
+  ValueId convert(ScalarOp op, ValueId value, DType to);
+  Values call(const structured::Formula& formula, const Values& arguments);
+
+  /// A Load or Gather, or without a result a Store or Prefetch. It stays where it is built.
+  ValueId read(Op op, Type result, Values operands);
+  void write(Op op, Values operands);
+
+  /// Leaves `lanes` lanes of `state`: one, or one vector's.
+  Values fold(const structured::Formula& combine, const Values& state, int lanes);
+
+  /// A loop of a few trips known in advance is spelled out.
+  Values loop(ValueId begin, ValueId end, std::int64_t step, Values initial,
+              const std::function<Values(ValueId index, const Values& values)>& body);
+  void branch(ValueId condition, const std::function<void()>& then,
+              const std::function<void()>& otherwise);
+
+ private:
+  struct Scope {
+    Region region;
+    std::map<std::vector<std::uint64_t>, ValueId> shared;
+  };
+
+  ValueId define(Type type, int depth);
+  ValueId add_pure(Op op, std::uint64_t detail, Type type, Values operands);
+  ValueId add_elementwise(ScalarOp op, DType result, Values operands);
+  std::optional<ValueId> simplify_integers(ScalarOp op, const Values& operands) const;
+  Region build_region(const std::vector<Type>& parameters,
+                      const std::function<Values(const Values&)>& body);
+  Values add_with_regions(Op op, Values operands, const std::vector<Type>& results,
+                          std::vector<Region> regions);
+
+  Function function_;
+  std::vector<int> depths_;
+  std::map<ValueId, Scalar> constants_;
+  std::vector<Scope> scopes_;
+};
+
+}  // namespace tilefold::tile

@@ -1,0 +1,271 @@
+// Indices, predicates, loads and stores. The sweep is in sweep.cpp.
+
+#include "tile/emitter.h"
+
+#include <algorithm>
+
+#include "support/containers.h"
+#include "support/error.h"
+#include "support/overloaded.h"
+
+namespace tilefold::tile {
+
+using structured::Predicate;
+using enum ScalarOp;
+
+Emitter::Emitter(const Loops& loops, const Placement& placement, std::vector<int> grid)
+    : loops_(loops),
+      placement_(placement),
+      grid_(std::move(grid)),
+      varies_(fuse::dependence(loops.nest)),
+      reducers_(fuse::nodes_of<structured::Reducer>(loops.nest)),
+      builder_(placement.vector_lanes) {}
+
+Function Emitter::finish(runtime::Pass& pass) && {
+  ensure(length(buffers_) <= runtime::kMostPassBuffers, "a function has too many buffers");
+  pass.buffers = std::move(buffers_);
+  pass.sizes = std::move(sizes_);
+  return std::move(builder_).finish(std::move(buffer_types_));
+}
+
+Cursor Emitter::start() const {
+  return {.at = Values(nest().axes.size() + 1, -1), .nodes = Values(nest().body.size(), -1)};
+}
+
+ValueId Emitter::begin(int axis) {
+  const int place = position(grid_, axis);
+  return place < 0 ? builder_.integer(0) : builder_.parameter(Parameter::Kind::Range, 2 * place);
+}
+
+ValueId Emitter::end(int axis, const Cursor& cursor) {
+  const int place = position(grid_, axis);
+  if (place >= 0) return builder_.parameter(Parameter::Kind::Range, 2 * place + 1);
+  Cursor here = cursor;
+  const ValueId extent = index(nest().axes[axis].extent, here);
+  const std::optional<Size>& limit = loops_.limits[axis];
+  return limit ? builder_.apply(Min, {extent, index(*limit, here)}) : extent;
+}
+
+int Emitter::slot(BufferId buffer, DType type) {
+  const int place = intern(buffers_, buffer);
+  if (place == length(buffer_types_)) buffer_types_.push_back(type);
+  return place;
+}
+
+ValueId Emitter::index(const Size& expression, Cursor& cursor) {
+  const auto size = [&](const Size& value) {
+    return value.constant() ? builder_.integer(value.offset())
+                            : builder_.parameter(Parameter::Kind::Size, intern(sizes_, value));
+  };
+  Values terms;
+  Size rest = expression;
+  for (const Symbol symbol : symbols(expression)) {
+    if (symbol.kind == Symbol::Kind::Dim) continue;
+    const ValueId variable = symbol.kind == Symbol::Kind::Axis
+                                 ? cursor.at[symbol.id]
+                                 : builder_.convert(Cast, value(symbol.id, cursor), DType::Int64);
+    const std::optional<Size> scale = coefficient(expression, symbol);
+    ensure(variable >= 0 && scale, "an index is not affine in the enclosing loops");
+    terms.push_back(builder_.apply(Mul, {variable, size(scale.value_or(0))}));
+    rest = substitute(rest, symbol, 0);
+  }
+  if (terms.empty()) return size(rest);
+  // Outer terms are added first, so that their sum leaves the inner loops. The constant comes last,
+  // where it becomes part of an address.
+  std::ranges::stable_sort(terms, {}, [&](ValueId term) { return builder_.depth(term); });
+  ValueId sum = size(rest - rest.offset());
+  for (const ValueId term : terms) sum = builder_.apply(Add, {sum, term});
+  return builder_.apply(Add, {sum, builder_.integer(rest.offset())});
+}
+
+Size Emitter::lane_stride(const Size& expression) const {
+  if (placement_.lane_axis < 0) return 0;
+  return coefficient(expression, Symbol::axis(placement_.lane_axis)).value();
+}
+
+bool Emitter::has_lane_values(const Size& expression) const {
+  return placement_.lane_axis >= 0 && std::ranges::any_of(symbols(expression), [&](Symbol symbol) {
+           return symbol.kind == Symbol::Kind::Node && varies_[symbol.id][placement_.lane_axis];
+         });
+}
+
+int Emitter::lanes_of(NodeId node, const Cursor& cursor) const {
+  return placement_.lane_axis >= 0 && varies_[node][placement_.lane_axis] ? cursor.lanes : 1;
+}
+
+ValueId Emitter::index_of_each_lane(const Size& expression, DType type, Cursor& cursor) {
+  const ValueId first = builder_.convert(Cast, index(expression, cursor), type);
+  const Size stride = lane_stride(expression);
+  if (stride == 0) return first;
+  const ValueId step = builder_.convert(Cast, index(stride, cursor), type);
+  return builder_.apply(
+      Add, {first, builder_.apply(Mul, {builder_.iota({type, 1, cursor.lanes}), step})});
+}
+
+/// The condition at the tile's worst lane and the sweep's worst point, if those are known.
+std::optional<Size> Emitter::least_in_tile(const Size& condition, int lanes) const {
+  if (uses(condition, Symbol::Kind::Node)) return std::nullopt;
+  Size least = condition;
+  for (const int axis : fuse::members(fuse::axes_of(condition))) {
+    const bool is_reduced = nest().axes[axis].reduced;
+    if (!is_reduced && axis != placement_.lane_axis) continue;
+    const Size slope = coefficient(condition, Symbol::axis(axis)).value();
+    if (is_reduced) least = substitute(least, Symbol::axis(axis), 0);
+    least = least + min(slope, 0) * ((is_reduced ? nest().axes[axis].extent : lanes) - 1);
+  }
+  return least;
+}
+
+std::optional<ValueId> Emitter::interior(Cursor& cursor) {
+  Predicate worst;
+  for (const structured::Node& node : nest().body) {
+    const auto* holds = std::get_if<structured::Holds>(&node.op);
+    const auto* load = std::get_if<structured::Load>(&node.op);
+    if (!holds && !load) continue;
+    for (const Size& condition : holds ? holds->predicate : load->predicate) {
+      if (const std::optional<Size> least = least_in_tile(condition, cursor.lanes))
+        intern(worst, *least);
+    }
+  }
+  for (const Size& a : worst) {
+    if (std::ranges::any_of(worst, [&](const Size& b) { return is_at_most(a + b, -1); }))
+      return std::nullopt;
+  }
+  if (worst.empty()) return std::nullopt;
+  ValueId least = index(worst.front(), cursor);
+  for (const Size& condition : worst)
+    least = builder_.apply(Min, {least, index(condition, cursor)});
+  return builder_.apply(LessEqual, {builder_.integer(0), least});
+}
+
+Predicate Emitter::unsettled(const Predicate& predicate, const Cursor& cursor) const {
+  Predicate open = predicate;
+  if (cursor.is_interior) {
+    std::erase_if(open,
+                  [&](const Size& condition) { return least_in_tile(condition, 1).has_value(); });
+  }
+  return open;
+}
+
+/// The valid lanes for which the predicate holds, if they are sure to be neighbours.
+std::optional<Emitter::LaneRange> Emitter::lane_range(const Predicate& predicate, int lanes,
+                                                      Cursor& cursor) {
+  const ValueId zero = builder_.integer(0);
+  const ValueId all = builder_.integer(lanes);
+  LaneRange range{zero, lanes > 1 ? cursor.valid_lanes.value_or(all) : all};
+  for (const Size& condition : predicate) {
+    const std::optional<std::int64_t> slope = lane_stride(condition).constant();
+    if (!slope || has_lane_values(condition)) return std::nullopt;
+    // How many lanes come before the condition's value crosses zero.
+    const auto lanes_before = [&](const Size& distance) {
+      const ValueId ahead = builder_.apply(Max, {index(distance, cursor), zero});
+      return builder_.apply(
+          Min, {builder_.apply(Div, {ahead, builder_.integer(std::abs(*slope))}), all});
+    };
+    if (*slope > 0) {
+      range.first = builder_.apply(Max, {range.first, lanes_before(*slope - 1 - condition)});
+    } else if (*slope < 0) {
+      range.end = builder_.apply(Min, {range.end, lanes_before(condition - *slope)});
+    } else {
+      range.end = builder_.apply(
+          Select, {builder_.apply(Less, {index(condition, cursor), zero}), zero, range.end});
+    }
+  }
+  return range;
+}
+
+/// True in the valid lanes for which the predicate holds.
+ValueId Emitter::mask(const Predicate& predicate, int lanes, Cursor& cursor) {
+  if (const std::optional<LaneRange> range = lane_range(predicate, lanes, cursor)) {
+    const ValueId lane = builder_.iota({DType::Int32, 1, lanes});
+    const auto is_before = [&](ValueId bound) {
+      return builder_.apply(Less, {lane, builder_.convert(Cast, bound, DType::Int32)});
+    };
+    if (builder_.known_integer(range->first) == 0) return is_before(range->end);
+    return builder_.apply(And,
+                          {builder_.apply(Not, {is_before(range->first)}), is_before(range->end)});
+  }
+  ValueId all = mask({}, lanes, cursor);
+  for (const Size& condition : predicate) {
+    const ValueId each = index_of_each_lane(condition, DType::Int64, cursor);
+    all = builder_.apply(And, {all, builder_.apply(LessEqual, {builder_.integer(0), each})});
+  }
+  return all;
+}
+
+ValueId Emitter::load(BufferId buffer, DType type, const Size& offset, int lanes, Cursor& cursor) {
+  const ValueId start = index(offset, cursor);
+  return builder_.read(Load{slot(buffer, type)}, {type, builder_.type(start).rows, lanes},
+                       {start, builder_.integer(1)});
+}
+
+ValueId Emitter::load(NodeId node, Cursor& cursor) {
+  const structured::Load& source = fuse::load_at(nest(), node);
+  const Size flat = offset(source.access);
+  const Predicate predicate = unsettled(source.predicate, cursor);
+  const bool has_rows = placement_.row_axis >= 0 && varies_[node][placement_.row_axis];
+  const Type type{nest().body[node].type, has_rows ? cursor.rows : 1, lanes_of(node, cursor)};
+  const int buffer = slot(source.access.buffer, type.element);
+  const bool is_masked = !predicate.empty() || (type.lanes > 1 && cursor.valid_lanes);
+  const auto whole = [&](ValueId value, int lanes) {
+    return builder_.expand(value, type.rows, lanes);
+  };
+
+  const std::optional<LaneRange> range = lane_range(predicate, type.lanes, cursor);
+  if (range && !has_lane_values(flat)) {
+    Values address = {whole(index(flat, cursor), 1),
+                      index(type.lanes > 1 ? lane_stride(flat) : 1, cursor)};
+    if (is_masked) address.insert(address.end(), {range->first, range->end});
+    return builder_.read(Load{buffer}, type, std::move(address));
+  }
+  Values address = {whole(index_of_each_lane(flat, DType::Int64, cursor), type.lanes)};
+  if (is_masked) address.push_back(whole(mask(predicate, type.lanes, cursor), type.lanes));
+  return builder_.read(Gather{buffer}, type, std::move(address));
+}
+
+void Emitter::store(BufferId buffer, ValueId tile, const Size& offset, const Size& stride,
+                    Cursor& cursor) {
+  Values operands = {builder_.expand(tile, cursor.rows, cursor.lanes), index(offset, cursor),
+                     index(stride, cursor)};
+  if (cursor.valid_lanes) operands.push_back(*cursor.valid_lanes);
+  builder_.write(Store{slot(buffer, builder_.type(tile).element)}, std::move(operands));
+}
+
+void Emitter::store(const structured::Store& store, Cursor& cursor) {
+  const Size flat = offset(store.access);
+  this->store(store.access.buffer, value(store.value, cursor), flat,
+              cursor.lanes > 1 ? lane_stride(flat) : 1, cursor);
+}
+
+void Emitter::prefetch(BufferId buffer, DType type, const Size& offset, Cursor& cursor) {
+  builder_.write(Prefetch{slot(buffer, type)}, {index(offset, cursor)});
+}
+
+ValueId Emitter::value(NodeId node, Cursor& cursor) {
+  if (cursor.nodes[node] >= 0) return cursor.nodes[node];
+  const structured::Node& source = nest().body[node];
+  const ValueId result = match(
+      source.op, [&](Scalar constant) { return builder_.constant(constant); },
+      [&](const structured::Index& index) {
+        return index_of_each_lane(index.value, source.type, cursor);
+      },
+      [&](const structured::Holds& holds) {
+        const Predicate predicate = unsettled(holds.predicate, cursor);
+        if (predicate.empty()) return builder_.constant(Scalar::from_int(DType::Bool, 1));
+        return mask(predicate, lanes_of(node, cursor), cursor);
+      },
+      [&](const structured::Load&) { return load(node, cursor); },
+      [&](ScalarOp op) {
+        Values operands =
+            mapped(source.operands, [&](NodeId operand) { return value(operand, cursor); });
+        return is_conversion(op) ? builder_.convert(op, operands.front(), source.type)
+                                 : builder_.apply(op, std::move(operands));
+      },
+      [](const auto&) -> ValueId {
+        throw InternalError("a reduction's result is used in its sweep");
+      });
+  cursor.nodes[node] = result;
+  return result;
+}
+
+}  // namespace tilefold::tile

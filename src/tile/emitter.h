@@ -1,0 +1,97 @@
+#pragma once
+
+#include <functional>
+#include <optional>
+#include <vector>
+
+#include "runtime/plan.h"
+#include "tile/builder.h"
+#include "tile/placement.h"
+
+namespace tilefold::tile {
+
+/// Where in a nest the code being built stands, and what it has computed there.
+struct Cursor {
+  /// Each axis's position: on the lane axis the first lane's, on the row axis one for each row.
+  Values at;
+  int rows = 1;
+  int lanes = 1;
+  std::optional<ValueId> valid_lanes;  ///< how many lanes are inside the extent, if not all
+  bool is_interior = false;            ///< whether all that `Emitter::interior` tests holds
+  Values nodes;                        ///< by node; -1 until computed
+};
+
+/// Builds the tile instructions for a nest's body. The placements supply the loops around them.
+class Emitter {
+ public:
+  /// `grid` lists the axes whose ranges the function is given.
+  Emitter(const Loops& loops, const Placement& placement, std::vector<int> grid);
+
+  /// The function, and the buffers and sizes to call it with.
+  Function finish(runtime::Pass& pass) &&;
+
+  Builder& builder() { return builder_; }
+  const Nest& nest() const { return loops_.nest; }
+  const Placement& placement() const { return placement_; }
+  const AxisSet& varies(NodeId node) const { return varies_[node]; }
+  bool has_limit(int axis) const { return loops_.limits[axis].has_value(); }
+
+  /// It has room for one axis more than the nest has, for a placement's own use.
+  Cursor start() const;
+  ValueId begin(int axis);
+  ValueId end(int axis, const Cursor& cursor);
+
+  /// An index expression at the first lane of each row.
+  ValueId index(const Size& expression, Cursor& cursor);
+  ValueId value(NodeId node, Cursor& cursor);
+  ValueId load(BufferId buffer, DType type, const Size& offset, int lanes, Cursor& cursor);
+  void store(BufferId buffer, ValueId tile, const Size& offset, const Size& stride, Cursor& cursor);
+  void prefetch(BufferId buffer, DType type, const Size& offset, Cursor& cursor);
+
+  /// Whether every predicate holds all over the cursor's tile, for the whole sweep. Nothing if
+  /// there is no predicate or they cannot all hold.
+  std::optional<ValueId> interior(Cursor& cursor);
+
+  // A sweep. Its state is the parts of all reducers, one after another.
+
+  /// Computes what the sweep needs and does not change, and gives the identity.
+  Values open_sweep(Cursor& cursor);
+  /// Takes in the cursor's elements. `in_order` if they come after all that `state` has seen.
+  Values step(const Values& state, Cursor& cursor, bool in_order);
+  /// Combines two states.
+  structured::Formula combination() const;
+  /// Does the epilogue and the stores after the sweep.
+  void close_sweep(const Values& state, Cursor& cursor);
+
+ private:
+  struct LaneRange {
+    ValueId first, end;
+  };
+
+  int slot(BufferId buffer, DType type);
+  Size lane_stride(const Size& expression) const;
+  ValueId index_of_each_lane(const Size& expression, DType type, Cursor& cursor);
+  bool has_lane_values(const Size& expression) const;
+  std::optional<Size> least_in_tile(const Size& condition, int lanes) const;
+  structured::Predicate unsettled(const structured::Predicate& predicate,
+                                  const Cursor& cursor) const;
+  std::optional<LaneRange> lane_range(const structured::Predicate& predicate, int lanes,
+                                      Cursor& cursor);
+  ValueId mask(const structured::Predicate& predicate, int lanes, Cursor& cursor);
+  ValueId load(NodeId node, Cursor& cursor);
+  void store(const structured::Store& store, Cursor& cursor);
+  int lanes_of(NodeId node, const Cursor& cursor) const;
+  std::optional<ValueId> multiply_add(NodeId reducer, ValueId sum, Cursor& cursor);
+
+  const Loops& loops_;
+  Placement placement_;
+  std::vector<int> grid_;
+  std::vector<AxisSet> varies_;
+  std::vector<NodeId> reducers_;
+  Builder builder_;
+  std::vector<BufferId> buffers_;
+  std::vector<DType> buffer_types_;
+  Shape sizes_;
+};
+
+}  // namespace tilefold::tile

@@ -1,0 +1,101 @@
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <variant>
+#include <vector>
+
+#include "structured/scalar_op.h"
+
+namespace tilefold::tile {
+
+using ValueId = int;
+
+/// A tile of fixed shape. Lanes run side by side in a vector; rows are independent copies of the
+/// work, which hide latency and share operands.
+struct Type {
+  DType element = DType::Int64;
+  int rows = 1;
+  int lanes = 1;
+
+  auto operator<=>(const Type&) const = default;
+};
+
+/// () -> one of the function's int64 sizes, or one end of a range of its grid.
+struct Parameter {
+  enum class Kind : std::uint8_t { Size, Range };
+  Kind kind = Kind::Size;
+  int position = 0;
+};
+
+/// () -> each element's row or lane, whichever the result has several of.
+struct Iota {};
+
+/// (tile) -> the same, repeated over the rows or lanes that it has only one of.
+struct Expand {};
+
+/// (offset of each row, stride of the lanes, [first valid lane, end of the valid lanes]) -> tile.
+/// Other lanes touch no memory, and are 0.
+struct Load {
+  int buffer = 0;
+};
+
+/// (offset of each element, [mask]) -> tile, which is 0 where the mask is false.
+struct Gather {
+  int buffer = 0;
+};
+
+/// (tile, offset of each row, stride of the lanes, [end of the valid lanes]).
+struct Store {
+  int buffer = 0;
+};
+
+/// (offset of each row): a hint that it will be read. Any offset is allowed.
+struct Prefetch {
+  int buffer = 0;
+};
+
+/// (parts of a state) -> the same with fewer lanes, combined pairwise. The region takes two states
+/// of one vector each and yields their combination.
+struct Fold {};
+
+/// (begin, end, initial values) -> final values. The region takes the index and the values, and
+/// yields the next values.
+struct Loop {
+  std::int64_t step = 1;
+};
+
+/// (condition): runs the first region or the second.
+struct If {};
+
+/// A Scalar fills its result. A ScalarOp works on tiles of one shape, element by element.
+using Op = std::variant<Scalar, Parameter, Iota, Expand, ScalarOp, Load, Gather, Store, Prefetch,
+                        Fold, Loop, If>;
+
+struct Instruction;
+
+struct Region {
+  std::vector<ValueId> parameters;
+  std::vector<Instruction> instructions;
+  std::vector<ValueId> yields;
+};
+
+struct Instruction {
+  Op op;
+  std::vector<ValueId> operands;
+  std::vector<ValueId> results;
+  std::vector<Region> regions;
+};
+
+/// It names no buffer or size of the program, so equal work gives equal functions.
+struct Function {
+  int vector_lanes = 1;  ///< a tile has one lane or a multiple of this
+  std::vector<DType> buffers;
+  std::vector<Type> types;  ///< by value
+  Region body;
+};
+
+void verify(const Function& function);
+std::string to_string(const Function& function);
+
+}  // namespace tilefold::tile

@@ -1,0 +1,37 @@
+#pragma once
+
+// The loops that placements are made of. Each gives its body a cursor of its own.
+
+#include <functional>
+#include <span>
+
+#include "tile/emitter.h"
+
+namespace tilefold::tile {
+
+using Visit = std::function<void(Cursor&)>;
+using Update = std::function<Values(const Values& state, Cursor&)>;
+
+/// A stretch of an axis.
+struct Range {
+  ValueId begin, end;
+};
+
+/// Nested loops, outermost first, over every point of `axes`.
+void for_points(Emitter& emitter, std::span<const int> axes, const Cursor& cursor,
+                const Visit& visit);
+Values reduce_points(Emitter& emitter, std::span<const int> axes, const Cursor& cursor,
+                     Values state, const Update& update);
+
+/// Walks the lane axis in full tiles of `lanes` lanes, and leaves in `range` what is left.
+Values reduce_full_tiles(Emitter& emitter, Range& range, int lanes, const Cursor& cursor,
+                         Values state, const Update& update);
+/// Walks the rest of the lane axis in tiles that may reach past its end.
+Values reduce_last_tiles(Emitter& emitter, Range range, int lanes, const Cursor& cursor,
+                         Values state, const Update& update);
+
+/// Full tiles of the placement's width, then the rest in tiles of `last_lanes`.
+void for_tiles(Emitter& emitter, Range range, int last_lanes, const Cursor& cursor,
+               const Visit& visit);
+
+}  // namespace tilefold::tile

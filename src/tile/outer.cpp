@@ -1,0 +1,241 @@
+// The outer placement, which is how matrix products and convolutions run.
+//
+// A tile of states stays in registers for the whole sweep. What its rows share is first packed into
+// panels, one for each tile of lanes, in the order that the sweep reads it. A block of panels fits
+// the core's cache, and all rows pass over it before the next block is packed.
+
+#include <algorithm>
+
+#include "support/containers.h"
+#include "tile/loops.h"
+#include "tile/nests.h"
+
+namespace tilefold::tile {
+namespace {
+
+using fuse::members;
+using enum ScalarOp;
+
+/// A value of the sweep, packed.
+struct Panels {
+  NodeId node = 0;
+  BufferId buffer = 0;
+  Size offset;  ///< of the first lane
+  bool is_constant = false;
+};
+
+class OuterNest {
+ public:
+  OuterNest(const Loops& loops, const Placement& placement, const Surroundings& surroundings)
+      : loops_(loops),
+        nest_(loops.nest),
+        placement_(placement),
+        surroundings_(surroundings),
+        varies_(fuse::dependence(nest_)),
+        reduced_(members(fuse::reduced_axes(nest_))),
+        sweep_length_(fuse::volume(nest_, fuse::reduced_axes(nest_))) {}
+
+  Code build() {
+    const std::vector<NodeId> shared = shared_values();
+    AxisSet batch = loops_.chunk_axes;
+    int bytes = 0;
+    for (const NodeId node : shared) {
+      batch |= other_kept_axes(node);
+      bytes += size_of(nest_.body[node].type);
+    }
+    const Size panel_bytes = sweep_length_ * placement_.lanes() * bytes;
+    const Size panels_in_cache = floor_div(surroundings_.target.core_cache_bytes / 2, panel_bytes);
+    block_lanes_ = max(1, min(panels_in_cache, lane_tiles())) * placement_.lanes();
+    for (const NodeId node : shared)
+      panels_.push_back(is_constant(node) ? pack_once(node) : pack_each_time(node));
+
+    batch_axes_ = members(batch);
+    row_axes_ = members(fuse::kept_axes(nest_) & ~batch);
+    std::erase(row_axes_, placement_.lane_axis);
+    std::erase(row_axes_, placement_.row_axis);
+    std::vector<int> grid = batch_axes_;
+    grid.insert(grid.end(), row_axes_.begin(), row_axes_.end());
+    grid.insert(grid.end(), {placement_.row_axis, placement_.lane_axis});
+    return build_function(loops_, placement_, grid, [&](Emitter& emitter) {
+      for_points(emitter, batch_axes_, emitter.start(),
+                 [&](Cursor& cursor) { all_blocks(emitter, cursor); });
+    });
+  }
+
+ private:
+  /// Where the current block starts on the lane axis.
+  int block_axis() const { return length(nest_.axes); }
+  Size lane_tiles() const {
+    return ceil_div(nest_.axes[placement_.lane_axis].extent, placement_.lanes());
+  }
+
+  AxisSet other_kept_axes(NodeId node) const {
+    return (varies_[node] & fuse::kept_axes(nest_)).reset(placement_.lane_axis);
+  }
+
+  /// The last values of the sweep that are the same for all rows.
+  std::vector<NodeId> shared_values() const {
+    const AxisSet reduced = fuse::reduced_axes(nest_);
+    std::vector<NodeId> shared;
+    for (NodeId user = 0; user < nest_.body.size(); ++user) {
+      if (!varies_[user][placement_.row_axis]) continue;
+      for (const NodeId node : nest_.body[user].operands) {
+        const AxisSet& axes = varies_[node];
+        if (axes[placement_.lane_axis] && !axes[placement_.row_axis] && (axes & reduced).any())
+          intern(shared, node);
+      }
+    }
+    return shared;
+  }
+
+  bool is_constant(NodeId root) const {
+    std::vector<bool> constant;
+    for (structured::Node node : nest_.body) {
+      const auto* load = std::get_if<structured::Load>(&node.op);
+      bool fixed = !load || (surroundings_.is_constant[load->access.buffer] &&
+                             !uses(offset(load->access), Symbol::Kind::Dim));
+      for_each_index(node,
+                     [&](const Size& index) { fixed = fixed && !uses(index, Symbol::Kind::Dim); });
+      for (const NodeId operand : node.operands) fixed = fixed && constant[operand];
+      constant.push_back(fixed);
+    }
+    const AxisSet axes = varies_[root] | fuse::reduced_axes(nest_) | loops_.chunk_axes;
+    return constant[root] && fuse::volume(nest_, axes).constant();
+  }
+
+  /// The position in a row of panels that starts at `first_lane`.
+  Size panel_offset(const Size& first_lane) const {
+    Size element;
+    for (const int axis : reduced_)
+      element = element * nest_.axes[axis].extent + Symbol::axis(axis);
+    return (Symbol::axis(placement_.lane_axis) - first_lane) * sweep_length_ +
+           element * placement_.lanes();
+  }
+
+  Panels pack_each_time(NodeId node) const {
+    const BufferId buffer = surroundings_.add_buffer({.home = runtime::Buffer::Home::Workspace,
+                                                      .type = nest_.body[node].type,
+                                                      .count = block_lanes_ * sweep_length_});
+    return {node, buffer, panel_offset(Symbol::axis(block_axis()))};
+  }
+
+  Panels pack_once(NodeId node) const {
+    const std::vector<int> batch = members(other_kept_axes(node) | loops_.chunk_axes);
+    Size count = lane_tiles() * placement_.lanes() * sweep_length_;
+    Size offset = panel_offset(0);
+    for (auto axis = batch.rbegin(); axis != batch.rend(); ++axis) {
+      offset = offset + count * Symbol::axis(*axis);
+      count = count * nest_.axes[*axis].extent;
+    }
+    const BufferId buffer = surroundings_.add_buffer(
+        {.home = runtime::Buffer::Home::Derived, .type = nest_.body[node].type, .count = count});
+    Panels panels{node, buffer, offset, true};
+
+    std::vector<int> grid = batch;
+    grid.push_back(placement_.lane_axis);
+    surroundings_.run_once(build_function(loops_, placement_, grid, [&](Emitter& emitter) {
+      for_points(emitter, batch, emitter.start(), [&](Cursor& cursor) {
+        pack(emitter, panels,
+             {emitter.begin(placement_.lane_axis), emitter.end(placement_.lane_axis, cursor)},
+             cursor);
+      });
+    }));
+    return panels;
+  }
+
+  void pack(Emitter& emitter, const Panels& panels, Range lanes, const Cursor& cursor) const {
+    for_tiles(emitter, lanes, placement_.lanes(), cursor, [&](Cursor& tile) {
+      for_points(emitter, reduced_, tile, [&](Cursor& point) {
+        const ValueId value = emitter.value(panels.node, point);
+        point.valid_lanes.reset();  // A panel is always full, so the sweep needs no mask.
+        emitter.store(panels.buffer, value, panels.offset, 1, point);
+      });
+    });
+  }
+
+  void all_blocks(Emitter& emitter, Cursor& cursor) const {
+    Builder& builder = emitter.builder();
+    const ValueId begin = emitter.begin(placement_.lane_axis);
+    const ValueId end = emitter.end(placement_.lane_axis, cursor);
+    const ValueId width = emitter.index(block_lanes_, cursor);
+    const ValueId last = builder.apply(Sub, {builder.apply(Sub, {end, begin}), builder.integer(1)});
+    const ValueId blocks =
+        builder.apply(Add, {builder.apply(Div, {last, width}), builder.integer(1)});
+    builder.loop(builder.integer(0), blocks, 1, {}, [&](ValueId index, const Values&) {
+      const ValueId start = builder.apply(Add, {begin, builder.apply(Mul, {index, width})});
+      const Range lanes{start, builder.apply(Min, {builder.apply(Add, {start, width}), end})};
+      cursor.at[block_axis()] = start;
+      for (const Panels& panels : panels_) {
+        if (!panels.is_constant) pack(emitter, panels, lanes, cursor);
+      }
+      for_points(emitter, row_axes_, cursor,
+                 [&](Cursor& inner) { all_rows(emitter, lanes, inner); });
+      return Values();
+    });
+  }
+
+  /// The last rows go in shorter tiles. A row past the end repeats the last one, stores included.
+  void all_rows(Emitter& emitter, Range lanes, const Cursor& cursor) const {
+    Builder& builder = emitter.builder();
+    const int axis = placement_.row_axis;
+    const ValueId end = emitter.end(axis, cursor);
+    const auto tiles = [&](ValueId from, ValueId to, int rows) {
+      builder.loop(from, to, rows, {}, [&](ValueId first, const Values&) {
+        Cursor inner = cursor;
+        inner.rows = rows;
+        const ValueId each = builder.apply(Add, {first, builder.iota({.rows = rows})});
+        inner.at[axis] = builder.apply(Min, {each, builder.apply(Sub, {end, builder.integer(1)})});
+        for_tiles(emitter, lanes, placement_.lanes(), inner,
+                  [&](Cursor& tile) { one_tile(emitter, tile); });
+        return Values();
+      });
+    };
+    const int rows = placement_.rows;
+    const ValueId begin = emitter.begin(axis);
+    // With fewer states than this, a multiply-add would wait for the one before it.
+    constexpr int kLeastStates = 8;
+    const int short_rows = std::max(1, kLeastStates / placement_.vectors);
+    if (short_rows >= rows || exact_quotient(nest_.axes[axis].extent, rows))
+      return tiles(begin, end, rows);
+    const ValueId padded = builder.apply(
+        Add, {builder.apply(Sub, {end, begin}), builder.integer(rows - short_rows - 1)});
+    const ValueId full = builder.apply(
+        Mul, {builder.apply(Div, {padded, builder.integer(rows)}), builder.integer(rows)});
+    const ValueId middle = builder.apply(Add, {begin, full});
+    tiles(begin, middle, rows);
+    tiles(middle, end, short_rows);
+  }
+
+  void one_tile(Emitter& emitter, Cursor& tile) const {
+    const Values identity = emitter.open_sweep(tile);
+    const Values state =
+        reduce_points(emitter, reduced_, tile, identity, [&](const Values& carried, Cursor& point) {
+          for (const Panels& panels : panels_) {
+            point.nodes[panels.node] = emitter.load(panels.buffer, nest_.body[panels.node].type,
+                                                    panels.offset, point.lanes, point);
+          }
+          return emitter.step(carried, point, true);
+        });
+    emitter.close_sweep(state, tile);
+  }
+
+  const Loops& loops_;
+  const Nest& nest_;
+  const Placement& placement_;
+  const Surroundings& surroundings_;
+  std::vector<AxisSet> varies_;
+  std::vector<int> reduced_;
+  Size sweep_length_;
+  Size block_lanes_;
+  std::vector<Panels> panels_;
+  std::vector<int> batch_axes_;  ///< kept axes along which the panels change
+  std::vector<int> row_axes_;    ///< kept axes that share the panels, other than the tile's own
+};
+
+}  // namespace
+
+Code build_outer(const Loops& loops, const Placement& placement, const Surroundings& surroundings) {
+  return OuterNest(loops, placement, surroundings).build();
+}
+
+}  // namespace tilefold::tile

@@ -1,0 +1,253 @@
+#include "tile/placement.h"
+
+#include <algorithm>
+#include <cmath>
+#include <utility>
+
+#include "fuse/costs.h"
+#include "support/containers.h"
+#include "support/error.h"
+
+namespace tilefold::tile {
+namespace {
+
+using fuse::members;
+using structured::Access;
+using Kind = Placement::Kind;
+
+// Costs are in vector instructions, of which a core does about this many in a cycle.
+constexpr double kInstructionsPerCycle = 2;
+constexpr double kFoldCostPerPart = 20;
+constexpr std::int64_t kMostShuffledStride = 4;
+
+/// A stride of 1 that a broadcast may turn into 0.
+bool is_unit_or_zero(const Size& stride) { return is_nonnegative(stride) && is_at_most(stride, 1); }
+
+class Placer {
+ public:
+  Placer(const Nest& nest, const std::vector<bool>& is_constant, const Target& target,
+         const PlacementRules& rules)
+      : nest_(nest),
+        is_constant_(is_constant),
+        target_(target),
+        rules_(rules),
+        varies_(fuse::dependence(nest)),
+        reduced_(fuse::reduced_axes(nest)) {
+    for (const NodeId id : fuse::nodes_of<structured::Reducer>(nest))
+      state_parts_ += length(nest.body[id].operands);
+    for (const int axis : members(reduced_)) sweep_length_ *= extent(axis);
+  }
+
+  Placement best() const {
+    std::optional<Placement> best;
+    const auto consider = [&](const Placement& candidate) {
+      if (!best || candidate.cycles_per_element <= best->cycles_per_element) best = candidate;
+    };
+    const AxisSet kept = fuse::kept_axes(nest_) & ~rules_.no_lanes;
+    for (const int axis : members(kept | (reduced_ & ~rules_.no_lanes)))
+      consider(on_one_axis(axis));
+    if (fuse::is_contraction(nest_)) {
+      std::optional<Placement> fallback = std::exchange(best, std::nullopt);
+      for (const int lanes : members(kept)) {
+        for (const int rows : members(kept)) {
+          if (shares_operands(lanes, rows) && shares_operands(rows, lanes))
+            consider(outer(lanes, rows));
+        }
+      }
+      if (!best) best = fallback;
+    }
+    return best.value_or(Placement{});
+  }
+
+ private:
+  double extent(int axis) const {
+    if (rules_.short_axis && rules_.short_axis->axis == axis)
+      return 0.5 * static_cast<double>(rules_.short_axis->most);
+    return std::max(1.0, fuse::estimate(nest_.axes[axis].extent));
+  }
+
+  bool in_sweep(NodeId id) const { return (varies_[id] & reduced_).any(); }
+
+  /// How often something runs, for each element.
+  double frequency(bool is_in_sweep) const { return is_in_sweep ? 1 : 1 / sweep_length_; }
+
+  /// The share of a tile's lanes or rows that have work.
+  double occupancy(int axis, int width) const {
+    return extent(axis) / (std::ceil(extent(axis) / width) * width);
+  }
+
+  int vector_lanes(int axis) const {
+    int widest = 1;
+    for (NodeId id = 0; id < nest_.body.size(); ++id) {
+      const structured::Node& node = nest_.body[id];
+      if (varies_[id][axis] && (reduced_.none() || in_sweep(id)))
+        widest = std::max(widest, size_of(compute_type(node.type)));
+      if (!std::holds_alternative<structured::Reducer>(node.op)) continue;
+      for (const NodeId part : node.operands)
+        widest = std::max(widest, size_of(nest_.body[part].type));
+    }
+    for (const structured::Store& store : nest_.stores) {
+      if (reduced_.none()) widest = std::max(widest, size_of(nest_.body[store.value].type));
+    }
+    return target_.vector_bytes / widest;
+  }
+
+  double access_cost(const Access& access, int axis, int lanes, bool is_store) const {
+    const std::optional<Size> stride = stride_along(access, axis, varies_);
+    if (stride && is_unit_or_zero(*stride)) return 1;
+    const std::int64_t step = stride ? stride->constant().value_or(0) : 0;
+    if (!is_store && step >= -1 && step != 0 && step <= kMostShuffledStride)
+      return 2.0 * static_cast<double>(std::abs(step));
+    return (is_store ? 3.0 : 2.0) * lanes;
+  }
+
+  /// The cost of a vector's work, leaving out the loads in the sweep.
+  double cost_without_operands(int axis, int lanes) const {
+    double total = 0;
+    for (NodeId id = 0; id < nest_.body.size(); ++id) {
+      const structured::Node& node = nest_.body[id];
+      const bool is_reducer = std::holds_alternative<structured::Reducer>(node.op);
+      total += is_reducer ? length(node.operands) * length(node.operands)
+                          : fuse::cost(node) * frequency(in_sweep(id));
+      const auto* load = std::get_if<structured::Load>(&node.op);
+      if (load && !in_sweep(id))
+        total += access_cost(load->access, axis, lanes, false) * frequency(false);
+    }
+    for (const structured::Store& store : nest_.stores) {
+      total +=
+          access_cost(store.access, axis, lanes, true) * frequency(happens_in_sweep(nest_, store));
+    }
+    return total;
+  }
+
+  std::vector<NodeId> sweep_loads() const {
+    std::vector<NodeId> loads = fuse::nodes_of<structured::Load>(nest_);
+    std::erase_if(loads, [&](NodeId id) { return !in_sweep(id); });
+    return loads;
+  }
+
+  /// Along or across.
+  Placement on_one_axis(int axis) const {
+    const int lanes = vector_lanes(axis);
+    double cost = cost_without_operands(axis, lanes);
+    for (const NodeId id : sweep_loads())
+      cost += access_cost(fuse::load_at(nest_, id).access, axis, lanes, false);
+    const bool is_along = reduced_[axis];
+    cost /= occupancy(axis, lanes);
+    if (is_along) cost += kFoldCostPerPart * state_parts_ * lanes / sweep_length_;
+
+    // Several vectors hide the latency of a state's updates, and the loop's overhead in a short
+    // body.
+    const auto has_conditions = [&] { return !fuse::nodes_of<structured::Holds>(nest_).empty(); };
+    int vectors =
+        state_parts_ > 0 ? std::clamp(target_.vector_registers / 2 / state_parts_, 1, 4) : 2;
+    if (cost > 16) vectors = std::min(vectors, state_parts_ > 0 && cost <= 32 ? 2 : 1);
+    if (has_conditions() || extent(axis) < 2 * lanes) vectors = 1;
+    return {.kind = is_along ? Kind::Along : Kind::Across,
+            .lane_axis = axis,
+            .vector_lanes = lanes,
+            .vectors = vectors == 3 ? 2 : vectors,
+            .cycles_per_element = cost / lanes / kInstructionsPerCycle};
+  }
+
+  bool shares_operands(int axis, int other) const {
+    return std::ranges::any_of(sweep_loads(),
+                               [&](NodeId id) { return varies_[id][axis] && !varies_[id][other]; });
+  }
+
+  Placement outer(int lane_axis, int row_axis) const {
+    const int lanes = vector_lanes(lane_axis);
+    // Three quarters of the registers hold states. More rows than this run out of address
+    // registers.
+    constexpr int kMostRows = 6;
+    const int states = std::max(1, target_.vector_registers * 3 / 4 / std::max(1, state_parts_));
+    int vectors = std::max(1, states / kMostRows);
+    while (vectors > 1 && occupancy(lane_axis, vectors * lanes) < 0.8 * occupancy(lane_axis, lanes))
+      vectors /= 2;
+    const int rows = static_cast<int>(
+        std::min<double>(std::min(states, kMostRows), std::ceil(extent(row_axis))));
+
+    double cost = std::max(1.0, cost_without_operands(lane_axis, lanes) - 1);
+    for (const NodeId id : sweep_loads()) {
+      const Access& access = fuse::load_at(nest_, id).access;
+      if (!varies_[id][lane_axis] || (is_constant_[access.buffer] && !varies_[id][row_axis]))
+        continue;
+      constexpr double kRowsPerPacking = 128;
+      const double reuse = varies_[id][row_axis] ? 1 : std::min(extent(row_axis), kRowsPerPacking);
+      cost += (1 + access_cost(access, lane_axis, lanes, false)) / reuse;
+    }
+    cost /= occupancy(lane_axis, vectors * lanes) * std::min(1.0, rows * vectors / 8.0);
+    return {.kind = Kind::Outer,
+            .lane_axis = lane_axis,
+            .row_axis = row_axis,
+            .vector_lanes = lanes,
+            .vectors = vectors,
+            .rows = rows,
+            .cycles_per_element = cost / lanes / kInstructionsPerCycle};
+  }
+
+  const Nest& nest_;
+  const std::vector<bool>& is_constant_;
+  const Target& target_;
+  const PlacementRules& rules_;
+  std::vector<AxisSet> varies_;
+  AxisSet reduced_;
+  int state_parts_ = 0;
+  double sweep_length_ = 1;
+};
+
+}  // namespace
+
+Placement place(const Nest& nest, const std::vector<bool>& is_constant, const Target& target,
+                const PlacementRules& rules) {
+  return Placer(nest, is_constant, target, rules).best();
+}
+
+std::int64_t short_extent(const Placement& placement) {
+  return placement.kind == Kind::Along ? 15 : 3;
+}
+
+std::int64_t chunk_elements(const Placement& placement) {
+  switch (placement.kind) {
+    case Kind::Along: return 8192;
+    // Few enough rows that the walk down a strip of columns does not outrun the prefetcher.
+    case Kind::Across: return 64;
+    default: return 4096;
+  }
+}
+
+std::optional<Size> stride_along(const Access& access, int axis,
+                                 const std::vector<AxisSet>& varies) {
+  const Size flat = offset(access);
+  for (const Symbol symbol : symbols(flat)) {
+    if (symbol.kind == Symbol::Kind::Node && varies[symbol.id][axis]) return std::nullopt;
+  }
+  return coefficient(flat, Symbol::axis(axis));
+}
+
+std::vector<int> by_stride(const Nest& nest, const AxisSet& axes) {
+  // Only accesses that move along all of the axes can tell their order.
+  std::vector<double> weight(nest.axes.size());
+  for (const Access* access : fuse::accesses(nest)) {
+    if ((axes & ~fuse::axes_of(*access)).any()) continue;
+    const Size flat = offset(*access);
+    for (const int axis : members(axes)) {
+      weight[axis] += std::abs(fuse::estimate(coefficient(flat, Symbol::axis(axis)).value_or(0)));
+    }
+  }
+  std::vector<int> order = members(axes);
+  std::ranges::stable_sort(order, [&](int a, int b) { return weight[a] > weight[b]; });
+  return order;
+}
+
+std::string to_string(const Placement& placement) {
+  if (placement.lane_axis < 0) return "scalar";
+  if (placement.kind == Kind::Outer) {
+    return fmt::format("outer, tiles of {} x {} on i{} x i{}", placement.rows, placement.lanes(),
+                       placement.row_axis, placement.lane_axis);
+  }
+  return fmt::format("{} i{}, {} x {} lanes", placement.kind == Kind::Along ? "along" : "across",
+                     placement.lane_axis, placement.vectors, placement.vector_lanes);
+}
+
+}  // namespace tilefold::tile

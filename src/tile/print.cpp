@@ -1,0 +1,93 @@
+#include <fmt/format.h>
+
+#include "support/containers.h"
+#include "support/overloaded.h"
+#include "tile/ir.h"
+
+namespace tilefold::tile {
+namespace {
+
+class Printer {
+ public:
+  explicit Printer(const Function& function) : function_(function) {}
+
+  std::string run() && {
+    write("function(");
+    for (int buffer = 0; buffer < length(function_.buffers); ++buffer) {
+      write("{}m{}: {}", buffer > 0 ? ", " : "", buffer, name(function_.buffers[buffer]));
+    }
+    write(") with {} lanes", function_.vector_lanes);
+    print(function_.body, 0);
+    write("\n");
+    return std::move(text_);
+  }
+
+ private:
+  template <typename... Args>
+  void write(fmt::format_string<Args...> format, Args&&... args) {
+    fmt::format_to(std::back_inserter(text_), format, std::forward<Args>(args)...);
+  }
+
+  void print_uses(const std::vector<ValueId>& values) {
+    for (int i = 0; i < length(values); ++i) write("{} %{}", i > 0 ? "," : "", values[i]);
+  }
+
+  void print_definitions(const std::vector<ValueId>& values) {
+    for (int i = 0; i < length(values); ++i) {
+      const auto [element, rows, lanes] = function_.types[values[i]];
+      write("{}%{}: {}", i > 0 ? ", " : "", values[i], name(element));
+      if (rows * lanes > 1) write("[{}x{}]", rows, lanes);
+    }
+  }
+
+  void print(const Op& op) {
+    match(
+        op, [&](Scalar value) { write("{}", to_string(value)); },
+        [&](Parameter parameter) {
+          write("{} {}", parameter.kind == Parameter::Kind::Size ? "size" : "range",
+                parameter.position);
+        },
+        [&](Iota) { write("iota"); }, [&](Expand) { write("expand"); },
+        [&](ScalarOp scalar_op) { write("{}", info(scalar_op).name); },
+        [&](Load load) { write("load m{}", load.buffer); },
+        [&](Gather gather) { write("gather m{}", gather.buffer); },
+        [&](Store store) { write("store m{}", store.buffer); },
+        [&](Prefetch prefetch) { write("prefetch m{}", prefetch.buffer); },
+        [&](Fold) { write("fold"); }, [&](Loop loop) { write("loop by {}", loop.step); },
+        [&](If) { write("if"); });
+    // Every NaN prints alike, and this text is what tells functions apart.
+    const auto* value = std::get_if<Scalar>(&op);
+    if (value && value->as_double() != value->as_double()) write("({:#x})", value->bits);
+  }
+
+  void print(const Region& region, int indent) {
+    write(" {{");
+    if (!region.parameters.empty()) {
+      write(" (");
+      print_definitions(region.parameters);
+      write(")");
+    }
+    for (const Instruction& instruction : region.instructions) {
+      write("\n{:{}}", "", indent + 2);
+      print_definitions(instruction.results);
+      if (!instruction.results.empty()) write(" = ");
+      print(instruction.op);
+      print_uses(instruction.operands);
+      for (const Region& inner : instruction.regions) print(inner, indent + 2);
+    }
+    if (!region.yields.empty()) {
+      write("\n{:{}}yield", "", indent + 2);
+      print_uses(region.yields);
+    }
+    write("\n{:{}}}}", "", indent);
+  }
+
+  const Function& function_;
+  std::string text_;
+};
+
+}  // namespace
+
+std::string to_string(const Function& function) { return Printer(function).run(); }
+
+}  // namespace tilefold::tile

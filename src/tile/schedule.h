@@ -1,0 +1,24 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "fuse/kernels.h"
+#include "runtime/plan.h"
+#include "tile/ir.h"
+#include "tile/target.h"
+
+namespace tilefold::tile {
+
+struct Schedule {
+  runtime::Plan plan;
+  std::vector<Function> functions;  ///< all different; the plan's passes refer to them
+  /// For each step of the fused program, a line on each of its stages.
+  std::vector<std::vector<std::string>> descriptions;
+};
+
+/// Places each stage, in a few variants where the best placement depends on a size, and builds the
+/// functions and the plan that calls them.
+Schedule schedule(const fuse::Kernels& kernels, const Target& target);
+
+}  // namespace tilefold::tile

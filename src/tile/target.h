@@ -1,0 +1,14 @@
+#pragma once
+
+#include <cstdint>
+
+namespace tilefold::tile {
+
+/// The numbers that the scheduler needs of a processor.
+struct Target {
+  int vector_bytes = 32;
+  int vector_registers = 16;
+  std::int64_t core_cache_bytes = std::int64_t{512} << 10;  ///< the largest cache that a core owns
+};
+
+}  // namespace tilefold::tile
