@@ -33,7 +33,8 @@ Source make_source(onnx::Model model, Options options) {
   if (options.threads < 0) fail("threads must not be negative, but is {}", options.threads);
   const int available = available_threads();
   options.threads = options.threads == 0 ? available : std::min(options.threads, available);
-  std::shared_ptr<CodeCache> code = make_code_cache(options.isa);
+  std::shared_ptr<cpu::CodeCache> code =
+      std::make_shared<cpu::CodeCache>(cpu::host_machine(options.isa));
   return {std::move(model), std::move(options), std::move(code)};
 }
 
@@ -207,9 +208,7 @@ std::string Model::lower(Level level, const NamedTensors& inputs) const {
   });
 }
 
-int Model::compilations() const {
-  return tilefold::compilations(*state_->dispatcher.source().code);
-}
+int Model::compilations() const { return state_->dispatcher.source().code->compilations(); }
 
 Model compile(const std::filesystem::path& path, const Options& options) {
   return Model(guarded(path.string(), [&] {

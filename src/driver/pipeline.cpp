@@ -1,34 +1,102 @@
 #include "driver/pipeline.h"
 
-#include "structured/evaluator.h"
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <utility>
+
+#include "backend/cpu/emit.h"
+#include "fuse/kernels.h"
+#include "runtime/runner.h"
+#include "support/containers.h"
+#include "support/thread_pool.h"
+#include "tile/schedule.h"
 
 namespace tilefold {
+namespace {
 
-class CodeCache {};
-
-std::shared_ptr<CodeCache> make_code_cache(const std::string&) {
-  return std::make_shared<CodeCache>();
+fuse::Kernels fused(const structured::Program& program) {
+  fuse::Kernels kernels = fuse::fuse(program);
+  verify(kernels);
+  return kernels;
 }
 
-int compilations(const CodeCache&) { return 0; }
+}  // namespace
 
 struct Executable::State {
-  structured::Program program;
+  State(const structured::Program& program, std::shared_ptr<cpu::CodeCache> code)
+      : cache(std::move(code)),
+        kernels(fused(program)),
+        schedule(tile::schedule(kernels, cache->machine().target)),
+        runner(std::move(schedule.plan), [this](const std::vector<int>& functions) {
+          return cache->compile(
+              mapped(functions, [&](int id) { return &std::as_const(schedule.functions[id]); }));
+        }) {}
+
+  std::shared_ptr<cpu::CodeCache> cache;
+  fuse::Kernels kernels;
+  tile::Schedule schedule;  ///< The runner has taken its plan.
+  runtime::Runner runner;
 };
 
-Executable::Executable(const structured::Program& program, std::shared_ptr<CodeCache>)
-    : state_(new State{program}) {}
+Executable::Executable(const structured::Program& program, std::shared_ptr<cpu::CodeCache> cache)
+    : state_(std::make_unique<State>(program, std::move(cache))) {}
+
 Executable::~Executable() = default;
 
 std::vector<Tensor> Executable::run(std::span<const Tensor> inputs,
-                                    std::span<const std::int64_t> dims, int) const {
-  return structured::evaluate(state_->program, inputs, dims);
+                                    std::span<const std::int64_t> dims, int threads) const {
+  return state_->runner.run(inputs, dims, threads);
 }
 
-void Executable::precompile() const {}
-std::vector<KernelSummary> Executable::kernels() const { return {}; }
-std::string Executable::kernel_text() const { return {}; }
-std::string Executable::tile_text() const { return {}; }
-std::string Executable::llvm_text() const { return {}; }
+void Executable::precompile() const {
+  state_->cache->compile(
+      mapped(state_->schedule.functions, [](const tile::Function& function) { return &function; }));
+  state_->runner.set_up(available_threads());
+}
+
+std::vector<KernelSummary> Executable::kernels() const {
+  const fuse::Kernels& kernels = state_->kernels;
+  std::vector<KernelSummary> summaries;
+  for (int step = 0; step < length(kernels.steps); ++step) {
+    KernelSummary summary{.stages = state_->schedule.descriptions[step]};
+    std::vector<int> origins;
+    if (const auto* kernel = std::get_if<fuse::Kernel>(&kernels.steps[step])) {
+      if (is_setup(kernels, *kernel)) continue;
+      summary.reasons = kernel->reasons;
+      for (const fuse::Stage& stage : kernel->stages) {
+        for (const int origin : stage.nest.origins) intern(origins, origin);
+      }
+    } else {
+      const auto& call = std::get<structured::Call>(kernels.steps[step]);
+      if (std::holds_alternative<CheckIndices>(call.routine)) continue;
+      origins = {call.origin};
+    }
+    std::ranges::sort(origins);
+    summary.nodes = mapped(origins, [&](int origin) { return kernels.origins[origin]; });
+    summaries.push_back(std::move(summary));
+  }
+  return summaries;
+}
+
+std::string Executable::kernel_text() const { return to_string(state_->kernels); }
+
+std::string Executable::tile_text() const {
+  std::string text;
+  for (const tile::Function& function : state_->schedule.functions)
+    text += to_string(function) + "\n";
+  return text;
+}
+
+std::string Executable::llvm_text() const {
+  std::string text;
+  for (int id = 0; id < length(state_->schedule.functions); ++id) {
+    const std::string symbol = fmt::format("kernel{}", id);
+    text += fmt::format(
+        "; module {}\n{}\n", symbol,
+        cpu::emit_llvm(state_->schedule.functions[id], state_->cache->machine(), symbol));
+  }
+  return text;
+}
 
 }  // namespace tilefold

@@ -6,19 +6,11 @@
 #include <string>
 #include <vector>
 
+#include "backend/cpu/code_cache.h"
 #include "structured/program.h"
 #include "tilefold/tensor.h"
 
 namespace tilefold {
-
-/// Machine code for one target, shared by all the compilations of a model.
-class CodeCache;
-
-/// `isa` is "avx512" or "avx2" and caps the instruction set; empty takes the processor's best.
-std::shared_ptr<CodeCache> make_code_cache(const std::string& isa);
-
-/// How many distinct functions it has compiled.
-int compilations(const CodeCache& cache);
 
 /// What `explain` says of one kernel or routine.
 struct KernelSummary {
@@ -31,7 +23,7 @@ struct KernelSummary {
 /// members may be called concurrently.
 class Executable {
  public:
-  Executable(const structured::Program& program, std::shared_ptr<CodeCache> cache);
+  Executable(const structured::Program& program, std::shared_ptr<cpu::CodeCache> cache);
   ~Executable();
 
   /// The caller has bound `dims` and seen the checks pass. Inputs are aligned to their elements.

@@ -1,0 +1,40 @@
+#include "backend/cpu/machine.h"
+
+#include <unistd.h>
+
+#include <cstdlib>
+
+#include "backend/cpu/llvm.h"
+#include "support/error.h"
+
+namespace tilefold::cpu {
+
+Machine generic_machine(const std::string& isa) {
+  if (isa == "avx2") return {"x86-64-v3", "", {.vector_bytes = 32, .vector_registers = 16}};
+  if (isa == "avx512") return {"x86-64-v4", "", {.vector_bytes = 64, .vector_registers = 32}};
+  fail(R"(isa must be "avx2" or "avx512", but is {:?})", isa);
+}
+
+Machine host_machine(const std::string& isa) {
+  const bool may_be_wide = generic_machine(isa.empty() ? "avx512" : isa).target.vector_bytes == 64;
+  const std::string features = host_features() + ",";
+  const auto has = [&](const std::string& feature) {
+    return features.find("+" + feature + ",") != std::string::npos;
+  };
+  if (!has("avx2") || !has("fma") || !has("f16c"))
+    fail("tilefold needs an x86-64 processor with AVX2, FMA and F16C");
+
+  const bool has_avx512 = has("avx512f") && has("avx512bw") && has("avx512dq") && has("avx512vl");
+  // NOLINTNEXTLINE(concurrency-mt-unsafe)
+  const bool is_wide = may_be_wide && (has_avx512 || std::getenv("TILEFOLD_EMULATE_AVX512"));
+  Machine machine = generic_machine(is_wide ? "avx512" : "avx2");
+  if (is_wide || !has("avx512f")) {
+    machine.cpu = host_cpu();
+    machine.features = host_features();
+  }
+  if (const long bytes = sysconf(_SC_LEVEL2_CACHE_SIZE); bytes > 0)
+    machine.target.core_cache_bytes = bytes;
+  return machine;
+}
+
+}  // namespace tilefold::cpu

@@ -1,0 +1,189 @@
+#include "backend/cpu/memory.h"
+
+#include <algorithm>
+
+#include "support/containers.h"
+
+namespace tilefold::cpu {
+namespace {
+
+// Up to this stride, loading whole vectors and shuffling them beats loading lane by lane.
+constexpr int kMostShuffledStride = 4;
+
+DType in_memory(DType element) { return element == DType::Bool ? DType::UInt8 : element; }
+
+Vector from_memory(Writer& out, const Vector& value, DType element) {
+  return element == DType::Bool ? out.compare("icmp ne", value, constant_like(value, 0)) : value;
+}
+
+std::string advance(Writer& out, const std::string& pointer, DType element, const Vector& by) {
+  if (by.constant && by.constant->bits == 0) return pointer;
+  return out.named("getelementptr {}, ptr {}, {}", type_name(in_memory(element), 1), pointer,
+                   typed(by));
+}
+
+/// The address of a lane of the vector, given its row's.
+std::string lane_address(Writer& out, const Strided& place, const std::string& row, int lane) {
+  const int index = place.first_lane + lane;
+  const Vector distance = place.stride.constant || index == 0
+                              ? integer(place.stride.constant.value_or(Scalar()).as_int() * index)
+                              : out.binary("mul", place.stride, integer(index));
+  return advance(out, row, place.element, distance);
+}
+
+Vector plain_load(Writer& out, const std::string& pointer, DType element, int lanes) {
+  return out.value(in_memory(element), lanes, "load {}, ptr {}, align 1",
+                   type_name(in_memory(element), lanes), pointer);
+}
+
+/// Which of these lanes of the row are valid.
+Vector validity(Writer& out, const Strided& place, const Vector& indices) {
+  const auto bound = [&](const Vector& value) {
+    return out.splat(value.constant ? constant(value.constant->cast(indices.element), 1)
+                                    : out.convert("trunc", value, indices.element),
+                     indices.lanes);
+  };
+  Vector valid = out.compare("icmp slt", indices, bound(place.end.value()));
+  if (!place.start || place.start->name == "0") return valid;
+  return out.binary("and", valid, out.compare("icmp sge", indices, bound(*place.start)));
+}
+
+/// The lane's address if it is valid, else `spare`. Nothing branches.
+std::string guarded_address(Writer& out, const Strided& place, const std::string& row, int lane,
+                            const char* spare) {
+  std::string pointer = lane_address(out, place, row, lane);
+  if (!place.end) return pointer;
+  return out.named("select {}, ptr {}, ptr {}",
+                   typed(validity(out, place, integer(place.first_lane + lane))), pointer, spare);
+}
+
+bool can_mask(const Machine& machine, DType element) {
+  return size_of(element) >= 4 || machine.masks_small_elements();
+}
+
+Vector masked_load(Writer& out, const std::string& pointer, DType element, const Vector& mask) {
+  const std::string type = type_name(in_memory(element), mask.lanes);
+  const std::string name =
+      fmt::format("llvm.masked.load.{}.p0", type_suffix(in_memory(element), mask.lanes));
+  out.declare(fmt::format("declare {0} @{1}(ptr, i32, {2}, {0})", type, name, type_name(mask)));
+  return out.value(in_memory(element), mask.lanes,
+                   "call {0} @{1}(ptr {2}, i32 1, {3}, {0} zeroinitializer)", type, name, pointer,
+                   typed(mask));
+}
+
+void masked_store(Writer& out, const std::string& pointer, const Vector& value,
+                  const Vector& mask) {
+  const std::string name =
+      fmt::format("llvm.masked.store.{}.p0", type_suffix(value.element, value.lanes));
+  out.declare(
+      fmt::format("declare void @{}({}, ptr, i32, {})", name, type_name(value), type_name(mask)));
+  out.line("call void @{}({}, ptr {}, i32 1, {})", name, typed(value), pointer, typed(mask));
+}
+
+/// Loads the span from the first lane to the last as whole vectors, and picks the lanes from them.
+Vector shuffled_load(Writer& out, const Strided& place, const std::string& row, int stride) {
+  const int lanes = place.lanes;
+  const int lowest = std::min(0, (lanes - 1) * stride);
+  const int last_start = lowest + (lanes - 1) * (std::abs(stride) - 1);
+  Vector result;
+  for (int part = 0; part < std::abs(stride); ++part) {
+    const int start = std::min(lowest + part * lanes, last_start);
+    const std::string pointer =
+        advance(out, row, place.element, integer(place.first_lane * stride + start));
+    std::vector<int> picks(lanes);
+    std::vector<std::string> owners;  // The lane that wants each loaded element, or one past all.
+    for (int lane = 0; lane < lanes; ++lane) {
+      const int source = lane * stride - start;
+      picks[lane] = source >= 0 && source < lanes ? lanes + source : lane;
+      const bool is_wanted = (start + lane) % stride == 0;
+      owners.push_back(fmt::format(
+          "i32 {}", is_wanted ? place.first_lane + (start + lane) / stride : INT32_MAX));
+    }
+    const Vector indices{DType::Int32, lanes, fmt::format("<{}>", fmt::join(owners, ", "))};
+    const Vector loaded =
+        place.end ? masked_load(out, pointer, place.element, validity(out, place, indices))
+                  : plain_load(out, pointer, place.element, lanes);
+    result = stride == 1 ? loaded : out.shuffle(part == 0 ? loaded : result, loaded, picks);
+  }
+  return result;
+}
+
+}  // namespace
+
+void write_spare_memory(Writer& out) {
+  out.declare("@zeros = private constant i64 0");
+  out.line("%discard = alloca i64");
+}
+
+Vector write_load(Writer& out, const Machine& machine, const Strided& place) {
+  const std::string row = advance(out, place.buffer, place.element, place.offset);
+  const std::int64_t stride = place.stride.constant ? place.stride.constant->as_int() : 0;
+  if (place.lanes > 1 && stride != 0 && stride >= -1 && stride <= kMostShuffledStride &&
+      (!place.end || can_mask(machine, place.element))) {
+    return from_memory(out, shuffled_load(out, place, row, static_cast<int>(stride)),
+                       place.element);
+  }
+  std::vector<Vector> lanes;
+  lanes.reserve(place.lanes);
+  for (int lane = 0; lane < place.lanes; ++lane) {
+    lanes.push_back(
+        plain_load(out, guarded_address(out, place, row, lane, "@zeros"), place.element, 1));
+  }
+  return from_memory(out, out.from_lanes(lanes), place.element);
+}
+
+void write_store(Writer& out, const Machine& machine, const Strided& place, const Vector& value) {
+  const Vector stored = out.convert("zext", value, in_memory(value.element));
+  const std::string row = advance(out, place.buffer, place.element, place.offset);
+  const auto lane_by_lane = [&] {
+    for (int lane = 0; lane < place.lanes; ++lane) {
+      const Vector element = out.lane(stored, lane);
+      out.line("store {}, ptr {}, align 1", typed(element),
+               guarded_address(out, place, row, lane, "%discard"));
+    }
+  };
+  if (place.stride.name != "1") return lane_by_lane();
+  const std::string pointer = lane_address(out, place, row, 0);
+  const auto whole = [&] { out.line("store {}, ptr {}, align 1", typed(stored), pointer); };
+  if (!place.end) return whole();
+
+  // Some processors take many times as long for a store with a mask, even a full one.
+  const std::string full = out.fresh_name();
+  const std::string partial = out.fresh_name();
+  const std::string done = out.fresh_name();
+  const Vector is_full = validity(out, place, integer(place.first_lane + place.lanes - 1));
+  out.line("br {}, label {}, label {}", typed(is_full), full, partial);
+  out.start_block(full);
+  whole();
+  out.line("br label {}", done);
+  out.start_block(partial);
+  if (place.lanes > 1 && can_mask(machine, place.element)) {
+    masked_store(out, pointer, stored,
+                 validity(out, place, sequence(DType::Int32, place.lanes, place.first_lane)));
+  } else {
+    lane_by_lane();
+  }
+  out.line("br label {}", done);
+  out.start_block(done);
+}
+
+Vector write_gather(Writer& out, const std::string& buffer, DType element, const Vector& offsets,
+                    const std::optional<Vector>& mask) {
+  std::vector<Vector> lanes;
+  lanes.reserve(offsets.lanes);
+  for (int lane = 0; lane < offsets.lanes; ++lane) {
+    std::string pointer = advance(out, buffer, element, out.lane(offsets, lane));
+    if (mask)
+      pointer = out.named("select {}, ptr {}, ptr @zeros", typed(out.lane(*mask, lane)), pointer);
+    lanes.push_back(plain_load(out, pointer, element, 1));
+  }
+  return from_memory(out, out.from_lanes(lanes), element);
+}
+
+void write_prefetch(Writer& out, const std::string& buffer, DType element, const Vector& offset) {
+  out.declare("declare void @llvm.prefetch.p0(ptr, i32, i32, i32)");
+  out.line("call void @llvm.prefetch.p0(ptr {}, i32 0, i32 3, i32 1)",
+           advance(out, buffer, element, offset));
+}
+
+}  // namespace tilefold::cpu
