@@ -19,7 +19,8 @@ INT64 = np.dtype(np.int64)
 
 # Exact floats are multiples of this, so that float64 arithmetic on them is exact too.
 FINEST_STEP = 2.0**-10
-SUM_ULPS = 32
+# Running totals of a few hundred like terms are allowed, and all their roundings may lean one way.
+SUM_ULPS = 256
 FUNCTION_ULPS = 8
 
 
