@@ -6,6 +6,7 @@ RUN := PYTHONPATH=$(CURDIR)/build/python $(VENV)/python
 CTEST := ctest --output-on-failure --no-tests=error -j $(JOBS) --test-dir
 
 # The wheel's build takes its objects from the cache that the main build filled.
+export CXX
 export CCACHE_BASEDIR := $(CURDIR)
 export CMAKE_CXX_COMPILER_LAUNCHER := ccache
 export CMAKE_BUILD_PARALLEL_LEVEL := $(JOBS)
