@@ -111,25 +111,28 @@ Expr log1p(Expr x) {
   return select(equals(sum, 1), x, with_log_extremes(sum, log_of_normal(sum, lost / sum)));
 }
 
-/// An odd function that levels off at 1, as x P(x^2) / Q(x^2). Past `end` the ratio stays as it is,
-/// so the product grows until the clamp makes it exactly 1.
-Expr s_curve(Expr x, double end, std::initializer_list<double> p, std::initializer_list<double> q) {
-  const Expr square = at_most(x * x, end * end);
-  return clamp(x * (polynomial(square, p) / polynomial(square, q)), -1, 1);
-}
-
 /// Within 6 ulps.
 Expr tanh(Expr x) {
-  return s_curve(x, 8.7, {1, 0.13403215, 0.0035220098, 2.1048267e-05, 1.3974867e-08},
-                 {1, 0.46736538, 0.025977302, 0.00033290134, 8.0277414e-07});
+  // x P(x^2) / Q(x^2). Past 8.7 the ratio stays as it is, so the product grows until the clamp
+  // makes it exactly 1.
+  const Expr square = at_most(x * x, 8.7 * 8.7);
+  const Expr p = polynomial(square, {1, 0.13403215, 0.0035220098, 2.1048267e-05, 1.3974867e-08});
+  const Expr q = polynomial(square, {1, 0.46736538, 0.025977302, 0.00033290134, 8.0277414e-07});
+  return clamp(x * (p / q), -1, 1);
 }
 
-/// Within 6 ulps.
+/// Within 4 ulps, and within 0.7 beyond 2, where GELU's `1 + erf(x)` has only the last bits left.
 Expr erf(Expr x) {
-  return s_curve(
-      x, 3.85,
-      {1.1283792, 0.18751647, 0.04893191, 0.0031892888, 0.0001309932, -1.955806e-06, 2.094382e-08},
-      {1, 0.49951565, 0.10987189, 0.013301166, 0.00083639944});
+  const Expr magnitude = apply(ScalarOp::Abs, x);
+  const Expr near = x * polynomial(x * x, {1.1283791, -0.37612325, 0.1128018, -0.026711296,
+                                           0.0049175313, -0.0005631333});
+  // Further out it is 1 - r^16, as the sixteenth root of erfc is flat enough for a polynomial.
+  Expr root = polynomial(at_most(magnitude, 4) - like(x, 1),
+                         {0.8908312, -0.14692976, -0.03482338, 0.0047560837, 0.0015792239,
+                          -0.00029679213, -1.8081712e-06, 2.4659269e-06});
+  for (int power = 1; power < 8; power *= 2) root = root * root;
+  const Expr far = fma(apply(ScalarOp::Neg, root), root, like(x, 1)) * clamp(x, -1, 1);
+  return select(magnitude < like(x, 1), near, far);
 }
 
 }  // namespace

@@ -30,7 +30,7 @@ std::vector<float> arguments() {
     xs.push_back(static_cast<float>(Scalar{DType::Float32, bits}.as_double()));
   }
   for (int i = 0; i < 4000; ++i) xs.push_back(static_cast<float>(i) * 0.00251F);
-  for (const float edge : {0.0F, Limits::min(), 0x1p-25F, 0.70710677F, 1.0F, 3.85F, 8.7F, 20.0F,
+  for (const float edge : {0.0F, Limits::min(), 0x1p-25F, 0.70710677F, 1.0F, 4.0F, 8.7F, 20.0F,
                            87.33654F, 88.0F, 88.72284F, 89.0F, Limits::infinity()}) {
     float below = edge;
     float above = edge;
@@ -44,9 +44,10 @@ std::vector<float> arguments() {
   return xs;
 }
 
-void expect_within(ScalarOp op, double ulps) {
+void expect_within(ScalarOp op, double ulps, float least_magnitude = 0) {
   const auto function = expanded(op);
   for (const float x : arguments()) {
+    if (std::abs(x) < least_magnitude) continue;
     const Scalar wide = Scalar::from_double(DType::Float64, x);
     const double exact = evaluate(op, DType::Float64, {&wide, 1}).as_double();
     const auto rounded = static_cast<float>(exact);
@@ -68,7 +69,8 @@ TEST(Math, Expm1) { expect_within(Expm1, 2); }
 TEST(Math, Log) { expect_within(Log, 2); }
 TEST(Math, Log1p) { expect_within(Log1p, 2); }
 TEST(Math, Tanh) { expect_within(Tanh, 6); }
-TEST(Math, Erf) { expect_within(Erf, 6); }
+TEST(Math, Erf) { expect_within(Erf, 4); }
+TEST(Math, ErfKeepsItsLastBitsNearOne) { expect_within(Erf, 0.7, 2); }
 
 TEST(Math, ExpIsOneAroundZeroAndNeverMoreBelowIt) {
   const auto exp = expanded(Exp);
