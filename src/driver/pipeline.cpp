@@ -6,6 +6,7 @@
 #include <utility>
 
 #include "backend/cpu/emit.h"
+#include "fuse/analysis.h"
 #include "fuse/kernels.h"
 #include "runtime/runner.h"
 #include "support/containers.h"
@@ -62,7 +63,8 @@ std::vector<KernelSummary> Executable::kernels() const {
     KernelSummary summary{.stages = state_->schedule.descriptions[step]};
     std::vector<int> origins;
     if (const auto* kernel = std::get_if<fuse::Kernel>(&kernels.steps[step])) {
-      if (is_setup(kernels, *kernel)) continue;
+      if (is_setup(kernels, *kernel) || fuse::is_arithmetic_on_sizes(kernel->stages.back().nest))
+        continue;
       summary.reasons = kernel->reasons;
       for (const fuse::Stage& stage : kernel->stages) {
         for (const int origin : stage.nest.origins) intern(origins, origin);

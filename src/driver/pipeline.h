@@ -33,7 +33,8 @@ class Executable {
   /// Compiles every variant now.
   void precompile() const;
 
-  /// The kernels and routines that a call runs, without checks of indices and work on constants.
+  /// The kernels and routines that a call runs, without checks of indices and work on constants or
+  /// sizes.
   std::vector<KernelSummary> kernels() const;
 
   std::string kernel_text() const;

@@ -90,6 +90,10 @@ bool is_bijective(const Nest& nest, NodeId load, const AxisSet& axes) {
   return predicate.empty() && seen == axes;
 }
 
+bool is_arithmetic_on_sizes(const Nest& nest) {
+  return nest.axes.empty() && nodes_of<Load>(nest).empty();
+}
+
 bool is_contraction(const Nest& nest) {
   const AxisSet reduced = reduced_axes(nest);
   if (reduced.none()) return false;

@@ -54,6 +54,9 @@ std::optional<int> plain_axis(const structured::Dimension& dim, const std::vecto
 /// Whether the points of `axes` and the elements of the load's buffer pair off one to one.
 bool is_bijective(const Nest& nest, NodeId load, const AxisSet& axes);
 
+/// Whether the nest makes one value out of sizes alone.
+bool is_arithmetic_on_sizes(const Nest& nest);
+
 /// Whether the sweep has two operands that each lack a kept axis that the other has.
 bool is_contraction(const Nest& nest);
 

@@ -5,6 +5,7 @@
 
 #include "fuse/costs.h"
 #include "fuse/merge.h"
+#include "fuse/rewrite.h"
 #include "support/containers.h"
 
 namespace tilefold::fuse {
@@ -20,6 +21,8 @@ struct Cone {
   int cost = 0;
   int operands = 0;          ///< loads as large as the result
   bool is_epilogue = false;  ///< whether one of those is a reduction's result
+  bool is_of_sizes =
+      false;  ///< whether it is one value made of sizes alone, which no loop recomputes
 };
 
 /// How the consumers of a buffer load it.
@@ -107,6 +110,10 @@ class Inliner {
     if (!nest) return;
     Cone& cone = cones_[at];
     for (const structured::Node& node : nest->body) cone.cost += cost(node);
+    cone.is_of_sizes =
+        nest->axes.empty() && std::ranges::all_of(buffers_read(*nest), [&](BufferId buffer) {
+          return writers_[buffer].size() == 1 && cones_[*writers_[buffer].begin()].is_of_sizes;
+        });
     const double points = estimated_volume(*nest, kept_axes(*nest));
     for (const BufferId buffer : buffers_read(step_at(at))) {
       if (estimate(program_.buffers[buffer].count) * kAboutOnce < points) continue;
@@ -153,6 +160,7 @@ class Inliner {
 
   bool is_worth_recomputing(int at, BufferId buffer, const Uses& uses) const {
     const Nest& producer = *nest_at(at);
+    if (cones_[at].is_of_sizes) return true;
     const auto is_product = [&](int reader) { return is_contraction(*nest_at(reader)); };
     // A product's inner loop has no time for conditions and gathers.
     if (is_view(producer))
@@ -220,12 +228,12 @@ class Inliner {
 
   /// Returns where the merged nest is.
   std::optional<int> merge_pair(int earlier, int later, BufferId shared) {
-    const bool can_wait =
-        std::ranges::all_of(buffers_written(step_at(earlier)), [&](BufferId buffer) {
-          return readers_[buffer].empty() || *readers_[buffer].begin() > later;
-        });
+    const std::vector<BufferId> results = buffers_written(step_at(earlier));
+    const bool can_wait = std::ranges::all_of(results, [&](BufferId buffer) {
+      return readers_[buffer].empty() || *readers_[buffer].begin() >= later;
+    });
     const bool can_hurry = std::ranges::all_of(buffers_read(step_at(later)), [&](BufferId buffer) {
-      return writers_[buffer].empty() || *writers_[buffer].rbegin() < earlier;
+      return writers_[buffer].empty() || *writers_[buffer].rbegin() <= earlier;
     });
     if (!(can_wait || can_hurry) || is_constant_step(earlier) != is_constant_step(later)) return {};
     std::optional<Nest> merged = merge_siblings(*nest_at(earlier), *nest_at(later), shared);
@@ -233,8 +241,12 @@ class Inliner {
     if (length(nodes_of<Reducer>(*merged)) > kMostSiblings) return {};
     remove(earlier);
     remove(later);
+    std::erase_if(merged->stores, [&](const structured::Store& store) {
+      const BufferId buffer = store.access.buffer;
+      return readers_[buffer].empty() && program_.buffers[buffer].role != Buffer::Role::Output;
+    });
     const int at = can_wait ? later : earlier;
-    place(at, std::move(*merged));
+    place(at, pruned(std::move(*merged)));
     return at;
   }
 

@@ -39,6 +39,19 @@ std::optional<NodeId> spanning_load(const Nest& nest, BufferId buffer) {
   return std::nullopt;
 }
 
+/// For each node, whether the sweep needs its value.
+std::vector<bool> needed_in_sweep(const Nest& nest) {
+  std::vector<bool> needed(nest.body.size());
+  for (const structured::Store& store : nest.stores) {
+    if (happens_in_sweep(nest, store)) needed[store.value] = true;
+  }
+  for (NodeId id = nest.body.size() - 1; id >= 0; --id) {
+    if (!needed[id] && !std::holds_alternative<structured::Reducer>(nest.body[id].op)) continue;
+    for (const NodeId operand : nest.body[id].operands) needed[operand] = true;
+  }
+  return needed;
+}
+
 }  // namespace
 
 std::optional<Nest> inline_producer(Nest consumer, const Nest& producer, Sharing sharing) {
@@ -86,9 +99,25 @@ std::optional<Nest> merge_siblings(const Nest& first, const Nest& second, Buffer
   const auto sweep = mapped(members(reduced_axes(second)), [&](int axis) { return partner[axis]; });
   if (!std::ranges::is_sorted(sweep)) return std::nullopt;
 
+  const std::vector<BufferId> written = buffers_written(first);
   Nest result = first;
-  Copier(second, result, mapped(partner, [](int axis) { return Size(Symbol::axis(axis)); }))
-      .copy_effects();
+  Copier copier(second, result, mapped(partner, [](int axis) { return Size(Symbol::axis(axis)); }));
+  const std::vector<bool> in_sweep = needed_in_sweep(second);
+  bool must_wait = false;
+  copier.intercept = [&](NodeId id) -> std::optional<Expr> {
+    const auto* load = std::get_if<Load>(&second.body[id].op);
+    if (!load || !contains(written, load->access.buffer)) return std::nullopt;
+    for (const structured::Store& store : first.stores) {
+      const bool is_ready = !in_sweep[id] || happens_in_sweep(first, store);
+      if (is_ready && load->predicate.empty() && copier.copy(load->access) == store.access) {
+        return rounded(Expr(result.body, store.value));
+      }
+    }
+    must_wait = true;
+    return std::nullopt;
+  };
+  copier.copy_effects();
+  if (must_wait) return std::nullopt;
   return pruned(std::move(result));
 }
 

@@ -20,8 +20,9 @@ enum class Sharing : std::uint8_t {
 /// and only one of the two has a sweep. Nothing where the two views of the buffer do not line up.
 std::optional<Nest> inline_producer(Nest consumer, const Nest& producer, Sharing sharing);
 
-/// One nest that does the work of two that both walk all of `shared`, if they walk it alike.
-/// Neither may depend on the other.
+/// One nest that does the work of two that both walk all of `shared`, if they walk it alike. The
+/// second may use what the first stores at the same point, but a reduction's result only in its
+/// epilogue.
 std::optional<Nest> merge_siblings(const Nest& first, const Nest& second, BufferId shared);
 
 }  // namespace tilefold::fuse
