@@ -77,7 +77,9 @@ Code build_along(const Loops& loops, const Placement& placement) {
       Values state = wide(both);
       if (parts > 0) {
         state = builder.fold(combine, state, placement.vector_lanes);
-        const bool has_rest = !builder.is_constant(narrow(both).front());
+        const bool has_rest = narrow(both) != mapped(identity, [&](ValueId part) {
+                                return builder.expand(part, 1, placement.vector_lanes);
+                              });
         if (has_rest) state = builder.call(combine, joined(state, narrow(both)));
         state = builder.fold(combine, state, 1);
       }

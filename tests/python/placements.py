@@ -21,7 +21,7 @@ LENGTHS += [4097, 8192, 8193, 16385, 33001]
 
 # Where the reduced axis is. A number stands for rows whose length is fixed in the model.
 LAYOUTS = ["rows", "columns", "middle", "vector"]
-FIXED_ROWS = [1, 2, 3, 4, 7, 8, 16, 19]
+FIXED_ROWS = [1, 2, 3, 4, 7, 8, 16, 19, 40, 80]
 
 
 def onnx_type(dtype):
