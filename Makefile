@@ -11,11 +11,12 @@ export CCACHE_BASEDIR := $(CURDIR)
 export CMAKE_CXX_COMPILER_LAUNCHER := ccache
 export CMAKE_BUILD_PARALLEL_LEVEL := $(JOBS)
 
-CXX_FILES = $(shell find cli examples include python src tests tools -name '*.cpp' -o -name '*.h')
+CXX_FILES = $(shell find cli examples include python src tests tools tools -name '*.cpp' -o -name '*.h')
 TIDY_FILES = $(filter-out tests/%,$(filter %.cpp,$(CXX_FILES)))
 clang = $$(command -v clang-$(1)-22 || echo $(VENV)/clang-$(1))
 
-.PHONY: build configure demo test test-slow test-sanitize test-install test-all lint format bench clean
+.PHONY: build configure demo lint format bench clean
+.PHONY: test test-avx512 test-slow test-sanitize test-install test-all
 .NOTPARALLEL:
 
 build: configure
@@ -32,6 +33,11 @@ demo: configure
 test: build
 	$(CTEST) build
 	$(RUN) -m pytest -q -n $(JOBS)
+
+# On a processor without AVX-512, LLVM splits each vector in two.
+test-avx512: build
+	TILEFOLD_EMULATE_AVX512=1 $(RUN) -m pytest -q -n $(JOBS) \
+	  $(patsubst %,tests/python/test_%.py,onnx_nodes random_graphs workloads)
 
 test-slow: build
 	$(RUN) -m pytest -q -m slow
@@ -50,7 +56,7 @@ test-install:
 	build-install/venv/bin/pip install --quiet --disable-pip-version-check -Cbuild-dir=build-install .
 	build-install/venv/bin/python -I tests/installed.py
 
-test-all: test test-sanitize test-slow test-install
+test-all: test test-avx512 test-sanitize test-slow test-install
 
 lint: configure
 	scripts/setup.sh lint

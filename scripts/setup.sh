@@ -56,7 +56,7 @@ install_system() {
     echo "There is no apt here: install what docs/usage.md lists, if it is missing." >&2
     return
   fi
-  apt_install g++ cmake ninja-build ccache libfmt-dev libprotozero-dev libxxhash-dev libzip-dev \
+  apt_install g++ cmake ninja-build ccache libfmt-dev libprotozero-dev libzip-dev \
     libcli11-dev nlohmann-json3-dev libgtest-dev
   install_llvm
   python_can 'import ensurepip, os, sysconfig; os.stat(sysconfig.get_path("include") + "/Python.h")' ||

@@ -195,9 +195,7 @@ NamedTensors Model::evaluate(const NamedTensors& inputs) const {
 Report Model::explain(const NamedTensors& inputs) const {
   return guarded(state_->file, [&] {
     const Dispatch call = state_->inspect(inputs);
-    return Report{mapped(call.compilation->executable.kernels(), [](const KernelSummary& kernel) {
-      return KernelInfo{kernel.nodes, kernel.stages, kernel.reasons};
-    })};
+    return Report{call.compilation->executable.kernels()};
   });
 }
 

@@ -56,11 +56,11 @@ void Executable::precompile() const {
   state_->runner.set_up(available_threads());
 }
 
-std::vector<KernelSummary> Executable::kernels() const {
+std::vector<KernelInfo> Executable::kernels() const {
   const fuse::Kernels& kernels = state_->kernels;
-  std::vector<KernelSummary> summaries;
+  std::vector<KernelInfo> summaries;
   for (int step = 0; step < length(kernels.steps); ++step) {
-    KernelSummary summary{.stages = state_->schedule.descriptions[step]};
+    KernelInfo summary{.stages = state_->schedule.descriptions[step]};
     std::vector<int> origins;
     if (const auto* kernel = std::get_if<fuse::Kernel>(&kernels.steps[step])) {
       if (is_setup(kernels, *kernel) || fuse::is_arithmetic_on_sizes(kernel->stages.back().nest))

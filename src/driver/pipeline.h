@@ -8,16 +8,10 @@
 
 #include "backend/cpu/code_cache.h"
 #include "structured/program.h"
+#include "tilefold/model.h"
 #include "tilefold/tensor.h"
 
 namespace tilefold {
-
-/// What `explain` says of one kernel or routine.
-struct KernelSummary {
-  std::vector<std::string> nodes;    ///< the user's nodes that it computes
-  std::vector<std::string> stages;   ///< a line for each loop nest: its axes and its schedule
-  std::vector<std::string> reasons;  ///< why it is not part of the kernels that feed it
-};
 
 /// A structured program, fused, scheduled and planned. Machine code is made when first needed. All
 /// members may be called concurrently.
@@ -35,7 +29,7 @@ class Executable {
 
   /// The kernels and routines that a call runs, without checks of indices and work on constants or
   /// sizes.
-  std::vector<KernelSummary> kernels() const;
+  std::vector<KernelInfo> kernels() const;
 
   std::string kernel_text() const;
   std::string tile_text() const;
