@@ -67,11 +67,11 @@ def test_a_sum_does_not_count_idle_lanes(layout):
         assert_same(model(rows), (rows == 0).sum(axis=1, keepdims=True), length)
 
 
-@pytest.mark.parametrize("length", [7, 8, 16, 40, 48, 80, 96, 4104])
+@pytest.mark.parametrize("length", [4096 + tail for tail in (0, 7, 8, 16, 32)])
 def test_a_sum_of_a_broadcast_constant_takes_its_tail(length):
-    body = "n = Shape(x) ones = Expand(one, n) y = ReduceSum(ones, axes)"
-    model = Along(length, "float32", body, constants={"one": floats(1)})
-    assert_same(model(np.zeros((3, length))), [[length]] * 3)
+    body = "ones = Expand(one, shape) y = ReduceSum(ones, axes)"
+    constants = {"one": floats(1), "shape": [9, length], "axes": [1]}
+    assert_same(compile_body(body, "", "y", constants)(), [[length]] * 9)
 
 
 @pytest.mark.parametrize("layout", LAYOUTS)
