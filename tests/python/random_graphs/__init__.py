@@ -20,7 +20,9 @@ def generate(seed):
     """A builder with a finished graph, and the values that are its outputs."""
     graph = Builder(seed)
     graph.first_input()
-    steps, weights = zip(*STEPS, strict=True)
+    # Each graph favours a few steps, so that rare ones also meet each other and themselves.
+    steps = [step for step, _ in STEPS]
+    weights = [weight + (40 if graph.chance(0.12) else 0) for _, weight in STEPS]
     wanted = graph.random.choice([2, 3, 4, 6, 8, 12])
     for _ in range(20 * wanted):
         step = graph.random.choices(steps, weights)[0]

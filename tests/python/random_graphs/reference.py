@@ -55,6 +55,11 @@ def compute_epsilon(dtype):
     return epsilon(np.float32 if dtype in HALVES else dtype)
 
 
+def sum_error(dtype):
+    """Relative to the sum of magnitudes. In float64, NumPy's own running totals set it."""
+    return max(SUM_ULPS * compute_epsilon(dtype), 1e-10)
+
+
 def magnitude(value):
     return np.where(np.isfinite(value), np.abs(value), 0)
 
@@ -168,7 +173,7 @@ def summed(dtype, function, is_scaled=False):
             if np.max(total, initial=0) < step * 2**23:
                 return rounded(dtype, value, 0)
         most = function(*(magnitude(operand.value) + operand.error for operand in operands))
-        return rounded(dtype, value, most - total + SUM_ULPS * compute_epsilon(dtype) * most)
+        return rounded(dtype, value, most - total + sum_error(dtype) * most)
 
     return compute
 
@@ -189,7 +194,7 @@ def softmax(dtype, axis, is_log):
         need_determined(x)
         shifted = x.value - x.value.max(axis, keepdims=True, initial=-np.inf)
         logs = shifted - np.log(np.exp(shifted).sum(axis, keepdims=True))
-        own = SUM_ULPS * compute_epsilon(dtype) * (1 + magnitude(logs))
+        own = sum_error(dtype) * (1 + magnitude(logs))
         error = own + 2 * x.error.max(axis, keepdims=True, initial=0)
         if is_log:
             return rounded(dtype, logs, error)
