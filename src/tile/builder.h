@@ -24,7 +24,6 @@ class Builder {
   Type type(ValueId value) const { return function_.types[value]; }
   /// How many regions enclose the value's definition.
   int depth(ValueId value) const { return depths_[value]; }
-  bool is_constant(ValueId value) const { return constants_.contains(value); }
   std::optional<std::int64_t> known_integer(ValueId value) const;
 
   ValueId constant(Scalar value);

@@ -6,6 +6,7 @@
 
 #include "support/containers.h"
 #include "support/error.h"
+#include "support/memory.h"
 #include "support/overloaded.h"
 
 namespace tilefold::tile {
@@ -216,6 +217,7 @@ ValueId Emitter::load(NodeId node, Cursor& cursor) {
     Values address = {whole(index(flat, cursor), 1),
                       index(type.lanes > 1 ? lane_stride(flat) : 1, cursor)};
     if (is_masked) address.insert(address.end(), {range->first, range->end});
+    if (!is_masked && type.lanes > 1) prefetch_ahead(node, cursor);
     return builder_.read(Load{buffer}, type, std::move(address));
   }
   Values address = {whole(index_of_each_lane(flat, DType::Int64, cursor), type.lanes)};
@@ -237,8 +239,22 @@ void Emitter::store(const structured::Store& store, Cursor& cursor) {
               cursor.lanes > 1 ? lane_stride(flat) : 1, cursor);
 }
 
-void Emitter::prefetch(BufferId buffer, DType type, const Size& offset, Cursor& cursor) {
-  builder_.write(Prefetch{slot(buffer, type)}, {index(offset, cursor)});
+void Emitter::prefetch(BufferId buffer, DType type, const Size& offset, std::int64_t elements,
+                       Cursor& cursor) {
+  const std::int64_t line = static_cast<std::int64_t>(kCacheLineBytes) / size_of(type);
+  for (std::int64_t element = 0; element < elements; element += line) {
+    builder_.write(Prefetch{slot(buffer, type)}, {index(offset + element, cursor)});
+  }
+}
+
+void Emitter::prefetch_ahead(NodeId load, Cursor& cursor) {
+  const structured::Access& access = fuse::load_at(nest(), load).access;
+  const Size flat = offset(access);
+  const std::int64_t stride = lane_stride(flat).constant().value_or(0);
+  const auto distance = placement_.prefetch.find(access.buffer);
+  if (distance == placement_.prefetch.end() || stride < 1 || stride > 2) return;
+  prefetch(access.buffer, nest().body[load].type, flat + distance->second, stride * cursor.lanes,
+           cursor);
 }
 
 ValueId Emitter::value(NodeId node, Cursor& cursor) {

@@ -46,7 +46,8 @@ class Emitter {
   ValueId value(NodeId node, Cursor& cursor);
   ValueId load(BufferId buffer, DType type, const Size& offset, int lanes, Cursor& cursor);
   void store(BufferId buffer, ValueId tile, const Size& offset, const Size& stride, Cursor& cursor);
-  void prefetch(BufferId buffer, DType type, const Size& offset, Cursor& cursor);
+  void prefetch(BufferId buffer, DType type, const Size& offset, std::int64_t elements,
+                Cursor& cursor);
 
   /// Whether every predicate holds all over the cursor's tile, for the whole sweep. Nothing if
   /// there is no predicate or they cannot all hold.
@@ -79,6 +80,7 @@ class Emitter {
                                       Cursor& cursor);
   ValueId mask(const structured::Predicate& predicate, int lanes, Cursor& cursor);
   ValueId load(NodeId node, Cursor& cursor);
+  void prefetch_ahead(NodeId load, Cursor& cursor);
   void store(const structured::Store& store, Cursor& cursor);
   int lanes_of(NodeId node, const Cursor& cursor) const;
   std::optional<ValueId> multiply_add(NodeId reducer, ValueId sum, Cursor& cursor);

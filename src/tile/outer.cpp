@@ -211,8 +211,15 @@ class OuterNest {
     const Values state =
         reduce_points(emitter, reduced_, tile, identity, [&](const Values& carried, Cursor& point) {
           for (const Panels& panels : panels_) {
-            point.nodes[panels.node] = emitter.load(panels.buffer, nest_.body[panels.node].type,
-                                                    panels.offset, point.lanes, point);
+            const DType type = nest_.body[panels.node].type;
+            // The first rows to use a weight wait for it to come from memory, and may be the only
+            // rows.
+            constexpr int kBytesAhead = 2048;
+            if (panels.is_constant)
+              emitter.prefetch(panels.buffer, type, panels.offset + kBytesAhead / size_of(type),
+                               point.lanes, point);
+            point.nodes[panels.node] =
+                emitter.load(panels.buffer, type, panels.offset, point.lanes, point);
           }
           return emitter.step(carried, point, true);
         });

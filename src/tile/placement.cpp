@@ -147,6 +147,7 @@ class Placer {
             .lane_axis = axis,
             .vector_lanes = lanes,
             .vectors = vectors == 3 ? 2 : vectors,
+
             .cycles_per_element = cost / lanes / kInstructionsPerCycle};
   }
 
@@ -211,7 +212,7 @@ std::int64_t chunk_elements(const Placement& placement) {
   switch (placement.kind) {
     case Kind::Along: return 8192;
     // Few enough rows that the walk down a strip of columns does not outrun the prefetcher.
-    case Kind::Across: return 64;
+    case Kind::Across: return 32;
     default: return 4096;
   }
 }

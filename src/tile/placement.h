@@ -3,6 +3,7 @@
 // Where a nest's lanes go, and the shape of its tiles. These are the scheduler's heuristics.
 
 #include <cstdint>
+#include <map>
 #include <optional>
 #include <string>
 #include <vector>
@@ -37,7 +38,8 @@ struct Placement {
   int vector_lanes = 1;
   int vectors = 1;  ///< side by side in a full tile
   int rows = 1;
-  double cycles_per_element = 1;  ///< a rough estimate
+  std::map<BufferId, Size> prefetch;  ///< see `prefetch_distances`
+  double cycles_per_element = 1;      ///< a rough estimate
 
   int lanes() const { return vector_lanes * vectors; }
 };

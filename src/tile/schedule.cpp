@@ -6,7 +6,9 @@
 
 #include "support/containers.h"
 #include "support/error.h"
+#include "tile/keys.h"
 #include "tile/nests.h"
+#include "tile/prefetch.h"
 #include "tile/split.h"
 #include "tile/variants.h"
 
@@ -94,7 +96,8 @@ class Scheduler {
         plan.buffers[store.access.buffer].block_strides = block_strides(store.access, stage);
       }
     }
-    for (const fuse::Stage& stage : kernel.stages) planned.stages.push_back(plan_stage(stage));
+    for (int stage = 0; stage < length(kernel.stages); ++stage)
+      planned.stages.push_back(plan_stage(kernel, stage));
     for (const fuse::Stage& stage : kernel.stages) {
       for (const BufferId buffer : buffers_written(stage.nest)) {
         is_constant_[buffer] = plan.buffers[buffer].home == Home::Derived;
@@ -103,14 +106,16 @@ class Scheduler {
     (is_setup(kernels_, kernel) ? plan.setup : plan.steps).emplace_back(std::move(planned));
   }
 
-  runtime::Stage plan_stage(const fuse::Stage& stage) {
+  runtime::Stage plan_stage(const fuse::Kernel& kernel, int index) {
+    const fuse::Stage& stage = kernel.stages[index];
     const std::vector<Choice> choices = choose_variants(stage.nest, is_constant_, target_);
     schedule_.descriptions.back().push_back(describe(stage.nest, choices));
     return mapped(choices, [&](const Choice& choice) {
+      Placement placement = choice.placement;
+      placement.prefetch = prefetch_distances(kernels_, kernel, index, placement, target_);
+      if (choice.is_split) return runtime::Variant{choice.guard, split_passes(stage, placement)};
       return runtime::Variant{choice.guard,
-                              choice.is_split
-                                  ? split_passes(stage, choice.placement)
-                                  : std::vector{whole_pass(stage.nest, choice.placement, stage)}};
+                              {whole_pass(with_packed_keys(stage.nest), placement, stage)}};
     });
   }
 
