@@ -32,6 +32,11 @@ def times(*sizes):
     return tuple(math.prod(size[run] for size in sizes) for run in range(RUNS))
 
 
+def bulk(*sizes):
+    """The most elements in any run. An empty axis counts as 1, as a reduction may remove it."""
+    return max(times(*(np.maximum(size, 1).tolist() for size in sizes)))
+
+
 @dataclass(eq=False)
 class Value:
     name: str
@@ -103,7 +108,7 @@ class Builder:
             shape = [self.size() for _ in range(self.random.choice([1, 2, 2, 2, 3, 3, 3, 4]))]
             if shape[1:] and self.chance(0.1):
                 shape[:2] = [times(*shape[:2])]
-            if max(times(*shape)) <= MAX_ELEMENTS:
+            if bulk(*shape) <= MAX_ELEMENTS:
                 dtype = self.random.choice(DTYPES)
                 self.pool.append(self.input(dtype, self.draw_runs(dtype, shape)))
                 return
@@ -131,7 +136,7 @@ class Builder:
         return array
 
     def draw_runs(self, dtype, shape):
-        need(len(shape) <= MAX_RANK and max(times(*shape)) <= MAX_ELEMENTS)
+        need(len(shape) <= MAX_RANK and bulk(*shape) <= MAX_ELEMENTS)
         return [self.draw(dtype, [size[run] for size in shape]) for run in range(RUNS)]
 
     def add_value(self, dtype, runs):

@@ -5,7 +5,7 @@ import math
 import numpy as np
 
 from . import reference as ref
-from .builder import DTYPES, MAX_ELEMENTS, RUNS, SMALL_SIZES, fixed, is_fixed, times
+from .builder import DTYPES, MAX_ELEMENTS, RUNS, SMALL_SIZES, bulk, fixed, is_fixed, times
 from .reference import BOOL, FLOATS, INT64, chosen, discrete, moved, need
 
 MAX_PRODUCTS = 4_000_000
@@ -66,7 +66,7 @@ def partner(g, x, dtype):
         wider = [g.size() if size == fixed(1) and g.chance(0.4) else size for size in x.shape]
         other = g.fresh(dtype, narrowed(g, wider))
     shapes = [[fixed(1)] * (max(x.rank, other.rank) - v.rank) + v.shape for v in (x, other)]
-    need(max(times(*map(broadcast_size, *shapes))) <= MAX_ELEMENTS)
+    need(bulk(*map(broadcast_size, *shapes)) <= MAX_ELEMENTS)
     return g.cast(other, dtype)
 
 
@@ -243,7 +243,7 @@ def expand(g, x):
         x = unsqueeze(g, x)
     sizes = [*g.known_sizes(), fixed(3)]
     shape = [g.random.choice(sizes) if size == fixed(1) else size for size in x.shape]
-    need(max(times(*shape)) <= MAX_ELEMENTS)
+    need(bulk(*shape) <= MAX_ELEMENTS)
 
     def compute(a, target):
         return moved(lambda value: np.broadcast_to(value, target.value))(a)
@@ -255,7 +255,7 @@ def expand(g, x):
 def tile(g, x):
     need(x.rank > 0)
     repeats = g.random.choices([1, 1, 2, 3], k=x.rank)
-    need(max(times(*x.shape)) * math.prod(repeats) <= MAX_ELEMENTS)
+    need(bulk(*x.shape) * math.prod(repeats) <= MAX_ELEMENTS)
     return g.node("Tile", [x, g.constant(repeats)], on_first(moved(lambda v: np.tile(v, repeats))))
 
 
@@ -317,7 +317,7 @@ def gathered(g, op, x, indices, axis):
 
 
 def fresh_indices(g, shape, size):
-    need(min(size) > 0 and max(times(*shape)) <= MAX_ELEMENTS)
+    need(min(size) > 0 and bulk(*shape) <= MAX_ELEMENTS)
     dtype = g.random.choice([np.dtype(np.int32), INT64])
     shapes = [[size[run] for size in shape] for run in range(RUNS)]
     if all(map(is_fixed, shape)) and g.chance(0.5):
@@ -335,7 +335,7 @@ def gather(g, x):
         return gathered(g, "GatherElements", x, fresh_indices(g, shape, x.shape[axis]), axis)
     index_shape = [g.size() for _ in range(g.random.choice([0, 1, 1, 2]))]
     shape[axis] = times(*index_shape)
-    need(max(times(*shape)) <= MAX_ELEMENTS)
+    need(bulk(*shape) <= MAX_ELEMENTS)
     return gathered(g, "Gather", x, fresh_indices(g, index_shape, x.shape[axis]), axis)
 
 
@@ -474,8 +474,8 @@ def softmax(g, x):
 
 
 def multiplied_matrices(g, a, b):
-    need(max(times(*a.shape, b.shape[-1])) <= MAX_PRODUCTS)
-    need(max(times(*b.shape, *a.shape[-2:-1])) <= MAX_PRODUCTS)
+    need(bulk(*a.shape, b.shape[-1]) <= MAX_PRODUCTS)
+    need(bulk(*b.shape, *a.shape[-2:-1]) <= MAX_PRODUCTS)
     return g.node("MatMul", [a, b], ref.summed(a.dtype, np.matmul))
 
 
@@ -507,12 +507,12 @@ def einsum(g, x):
     left = "".join(sizes)
     added = "yz"[: g.random.randint(0, 2)]
     sizes |= {label: g.size() for label in added}
-    need(sizes and max(times(*sizes.values())) <= MAX_PRODUCTS)
+    need(sizes and bulk(*sizes.values()) <= MAX_PRODUCTS)
     right = [label for label in sizes if label in added or g.chance(0.6)]
     result = [label for label in sizes if g.chance(0.6)]
     g.random.shuffle(right)
     g.random.shuffle(result)
-    need(max(times(*(sizes[label] for label in result))) <= MAX_ELEMENTS)
+    need(bulk(*(sizes[label] for label in result)) <= MAX_ELEMENTS)
     equation = f"{left},{''.join(right)}->{''.join(result)}"
     operands = [x, g.operand(x.dtype, [sizes[label] for label in right])]
     # A label that one operand has alone may be summed before the product, which changes NaNs.
@@ -526,7 +526,7 @@ def distances(g, x):
     """A contraction whose body is not a product."""
     need(x.rank > 0 and x.dtype != BOOL)
     centres = g.operand(x.dtype, [g.size(), x.shape[-1]])
-    need(max(times(*x.shape, centres.shape[0])) <= MAX_ELEMENTS)
+    need(bulk(*x.shape, centres.shape[0]) <= MAX_ELEMENTS)
     gaps = binary_op(g, "Sub", unsqueezed(g, x, -2), centres)
     gaps = square(g, gaps) if g.chance(0.5) else unary_op(g, "Abs", gaps)
     result = any_reduction(g, gaps, (-1,), False)
@@ -553,7 +553,7 @@ def convolve(g, x):
         groups = g.random.choice([k for k in range(1, 66) if channels[0] % k == 0])
     filters = groups * g.random.choice(SMALL_SIZES if groups > 1 else [*SMALL_SIZES, 16, 19])
     shape = [fixed(filters), tuple(count // groups for count in channels), *map(fixed, kernel)]
-    need(max(times(*x.shape)) * filters * math.prod(kernel) <= MAX_PRODUCTS)
+    need(bulk(*x.shape) * filters * math.prod(kernel) <= MAX_PRODUCTS)
     weights = g.fresh(x.dtype, shape)
     # Whether padding times infinity is NaN is open.
     need(is_finite(weights))
