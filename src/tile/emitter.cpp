@@ -90,6 +90,10 @@ bool Emitter::has_lane_values(const Size& expression) const {
          });
 }
 
+int Emitter::rows_of(NodeId node, const Cursor& cursor) const {
+  return placement_.row_axis >= 0 && varies_[node][placement_.row_axis] ? cursor.rows : 1;
+}
+
 int Emitter::lanes_of(NodeId node, const Cursor& cursor) const {
   return placement_.lane_axis >= 0 && varies_[node][placement_.lane_axis] ? cursor.lanes : 1;
 }
@@ -204,8 +208,7 @@ ValueId Emitter::load(NodeId node, Cursor& cursor) {
   const structured::Load& source = fuse::load_at(nest(), node);
   const Size flat = offset(source.access);
   const Predicate predicate = unsettled(source.predicate, cursor);
-  const bool has_rows = placement_.row_axis >= 0 && varies_[node][placement_.row_axis];
-  const Type type{nest().body[node].type, has_rows ? cursor.rows : 1, lanes_of(node, cursor)};
+  const Type type{nest().body[node].type, rows_of(node, cursor), lanes_of(node, cursor)};
   const int buffer = slot(source.access.buffer, type.element);
   const bool is_masked = !predicate.empty() || (type.lanes > 1 && cursor.valid_lanes);
   const auto whole = [&](ValueId value, int lanes) {

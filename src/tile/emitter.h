@@ -82,6 +82,7 @@ class Emitter {
   ValueId load(NodeId node, Cursor& cursor);
   void prefetch_ahead(NodeId load, Cursor& cursor);
   void store(const structured::Store& store, Cursor& cursor);
+  int rows_of(NodeId node, const Cursor& cursor) const;
   int lanes_of(NodeId node, const Cursor& cursor) const;
   std::optional<ValueId> multiply_add(NodeId reducer, ValueId sum, Cursor& cursor);
 

@@ -49,7 +49,8 @@ Values Emitter::open_sweep(Cursor& cursor) {
   for (const NodeId reducer : reducers_) {
     for (const Scalar part :
          identity(std::get<Reducer>(nest().body[reducer].op), part_types(nest(), reducer))) {
-      state.push_back(builder_.expand(builder_.constant(part), cursor.rows, cursor.lanes));
+      state.push_back(builder_.expand(builder_.constant(part), rows_of(reducer, cursor),
+                                      lanes_of(reducer, cursor)));
     }
   }
   return state;
