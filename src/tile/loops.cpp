@@ -38,8 +38,7 @@ void for_points(Emitter& emitter, std::span<const int> axes, const Cursor& curso
   reduce_points(emitter, axes, cursor, {}, without_state(visit));
 }
 
-Values reduce_full_tiles(Emitter& emitter, Range& range, int lanes, const Cursor& cursor,
-                         Values state, const Update& update) {
+Range take_full_tiles(Emitter& emitter, Range& range, int lanes) {
   Builder& builder = emitter.builder();
   const ValueId begin = range.begin;
   range.begin = range.end;
@@ -48,13 +47,18 @@ Values reduce_full_tiles(Emitter& emitter, Range& range, int lanes, const Cursor
         builder.apply(And, {builder.apply(Sub, {range.end, begin}), builder.integer(-lanes)});
     range.begin = builder.apply(Add, {begin, whole});
   }
-  return builder.loop(begin, range.begin, lanes, std::move(state),
-                      [&](ValueId index, const Values& carried) {
-                        Cursor inner = cursor;
-                        inner.at[emitter.placement().lane_axis] = index;
-                        inner.lanes = lanes;
-                        return update(carried, inner);
-                      });
+  return {begin, range.begin};
+}
+
+Values reduce_full_tiles(Emitter& emitter, Range range, int lanes, const Cursor& cursor,
+                         Values state, const Update& update) {
+  return emitter.builder().loop(range.begin, range.end, lanes, std::move(state),
+                                [&](ValueId index, const Values& carried) {
+                                  Cursor inner = cursor;
+                                  inner.at[emitter.placement().lane_axis] = index;
+                                  inner.lanes = lanes;
+                                  return update(carried, inner);
+                                });
 }
 
 Values reduce_last_tiles(Emitter& emitter, Range range, int lanes, const Cursor& cursor,
@@ -78,7 +82,8 @@ void for_tiles(Emitter& emitter, Range range, int last_lanes, const Cursor& curs
                const Visit& visit) {
   const Placement& placement = emitter.placement();
   if (!is_at_most(emitter.nest().axes[placement.lane_axis].extent, placement.lanes() - 1)) {
-    reduce_full_tiles(emitter, range, placement.lanes(), cursor, {}, without_state(visit));
+    reduce_full_tiles(emitter, take_full_tiles(emitter, range, placement.lanes()),
+                      placement.lanes(), cursor, {}, without_state(visit));
   }
   reduce_last_tiles(emitter, range, last_lanes, cursor, {}, without_state(visit));
 }

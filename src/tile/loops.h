@@ -23,8 +23,10 @@ void for_points(Emitter& emitter, std::span<const int> axes, const Cursor& curso
 Values reduce_points(Emitter& emitter, std::span<const int> axes, const Cursor& cursor,
                      Values state, const Update& update);
 
-/// Walks the lane axis in full tiles of `lanes` lanes, and leaves in `range` what is left.
-Values reduce_full_tiles(Emitter& emitter, Range& range, int lanes, const Cursor& cursor,
+/// Takes from the front of `range`, which is on the lane axis, as much as fills tiles of `lanes`
+/// lanes.
+Range take_full_tiles(Emitter& emitter, Range& range, int lanes);
+Values reduce_full_tiles(Emitter& emitter, Range range, int lanes, const Cursor& cursor,
                          Values state, const Update& update);
 /// Walks the rest of the lane axis in tiles that may reach past its end.
 Values reduce_last_tiles(Emitter& emitter, Range range, int lanes, const Cursor& cursor,

@@ -204,6 +204,12 @@ Placement place(const Nest& nest, const std::vector<bool>& is_constant, const Ta
   return Placer(nest, is_constant, target, rules).best();
 }
 
+bool order_matters(const Nest& nest) {
+  return std::ranges::any_of(fuse::nodes_of<structured::Reducer>(nest), [&](NodeId id) {
+    return rounds(std::get<structured::Reducer>(nest.body[id].op), nest.body[id].type);
+  });
+}
+
 std::int64_t short_extent(const Placement& placement) {
   return placement.kind == Kind::Along ? 15 : 3;
 }

@@ -58,6 +58,9 @@ struct PlacementRules {
 Placement place(const Nest& nest, const std::vector<bool>& is_constant, const Target& target,
                 const PlacementRules& rules = {});
 
+/// Whether the order of the sweep can change the rounding.
+bool order_matters(const Nest& nest);
+
 /// The extent up to which the placement's lane axis is too short for it.
 std::int64_t short_extent(const Placement& placement);
 

@@ -1,15 +1,7 @@
 #include "tile/variants.h"
 
-#include <algorithm>
-
 namespace tilefold::tile {
 namespace {
-
-bool order_matters(const Nest& nest) {
-  return std::ranges::any_of(fuse::nodes_of<structured::Reducer>(nest), [&](NodeId id) {
-    return rounds(std::get<structured::Reducer>(nest.body[id].op), nest.body[id].type);
-  });
-}
 
 /// Adds the placement, and in front of it its split form for long reductions.
 void add_choices(const Nest& nest, const Shape& guard, const Placement& placement,

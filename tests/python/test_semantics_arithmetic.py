@@ -129,7 +129,7 @@ def test_a_variance_survives_a_large_mean(layout):
         rows = np.tile([40000, 40001, 40002, 40003], (5, length // 4))
         expected = np.tile([-1.3416, -0.4472, 0.4472, 1.3416], (5, length // 4))
         # A long row's mean is only as exact as float32 is near 40000.
-        np.testing.assert_allclose(model(rows), expected, atol=1e-4 if length <= 132 else 0.1)
+        np.testing.assert_allclose(model(rows), expected, atol=1e-4 if length <= 132 else 0.01)
 
 
 @pytest.mark.parametrize(

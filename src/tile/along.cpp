@@ -1,0 +1,102 @@
+// The along placement. Full tiles go into a wide state and what is left of a row into a narrow one.
+// At the end the two are folded into one lane.
+
+#include <algorithm>
+
+#include "support/containers.h"
+#include "tile/loops.h"
+#include "tile/nests.h"
+
+namespace tilefold::tile {
+namespace {
+
+// A lane adds up at most this many elements before they join its total.
+constexpr int kTilesPerRun = 32;
+
+Values joined(Values first, const Values& second) {
+  first.insert(first.end(), second.begin(), second.end());
+  return first;
+}
+
+class RowSweep {
+ public:
+  RowSweep(Emitter& emitter, Cursor& row)
+      : emitter_(emitter),
+        builder_(emitter.builder()),
+        placement_(emitter.placement()),
+        row_(row),
+        combine_(emitter.combination()),
+        identity_(emitter.open_sweep(row)) {}
+
+  void build() {
+    std::vector<int> around = fuse::members(fuse::reduced_axes(emitter_.nest()));
+    const bool in_order = around.back() == placement_.lane_axis;
+    std::erase(around, placement_.lane_axis);
+    const Update step = [&](const Values& state, Cursor& cursor) {
+      return emitter_.step(state, cursor, in_order);
+    };
+
+    const Values start = joined(identity(placement_.lanes()), identity(placement_.vector_lanes));
+    const Values both =
+        reduce_points(emitter_, around, row_, start, [&](const Values& state, Cursor& cursor) {
+          Range range{emitter_.begin(placement_.lane_axis),
+                      emitter_.end(placement_.lane_axis, cursor)};
+          const Values full = full_tiles(range, cursor, wide(state), step);
+          return joined(full, reduce_last_tiles(emitter_, range, placement_.vector_lanes, cursor,
+                                                narrow(state), step));
+        });
+    emitter_.close_sweep(identity_.empty() ? Values() : folded(both), row_);
+  }
+
+ private:
+  Values identity(int lanes) const {
+    return mapped(identity_, [&](ValueId part) { return builder_.expand(part, 1, lanes); });
+  }
+  Values wide(const Values& both) const { return {both.begin(), both.begin() + length(identity_)}; }
+  Values narrow(const Values& both) const { return {both.begin() + length(identity_), both.end()}; }
+
+  Values full_tiles(Range& range, const Cursor& cursor, const Values& state,
+                    const Update& step) const {
+    const int lanes = placement_.lanes();
+    const Range full = take_full_tiles(emitter_, range, lanes);
+    const std::int64_t run_length = std::int64_t{kTilesPerRun} * lanes;
+    const Nest& nest = emitter_.nest();
+    if (!order_matters(nest) || is_at_most(nest.axes[placement_.lane_axis].extent, run_length)) {
+      return reduce_full_tiles(emitter_, full, lanes, cursor, state, step);
+    }
+    return builder_.loop(
+        full.begin, full.end, run_length, state, [&](ValueId begin, const Values& total) {
+          const ValueId end = builder_.apply(ScalarOp::Add, {begin, builder_.integer(run_length)});
+          const Range run{begin, builder_.apply(ScalarOp::Min, {end, full.end})};
+          return builder_.call(combine_,
+                               joined(total, reduce_full_tiles(emitter_, run, lanes, cursor,
+                                                               identity(lanes), step)));
+        });
+  }
+
+  Values folded(const Values& both) const {
+    Values state = builder_.fold(combine_, wide(both), placement_.vector_lanes);
+    if (narrow(both) != identity(placement_.vector_lanes))
+      state = builder_.call(combine_, joined(state, narrow(both)));
+    return builder_.fold(combine_, state, 1);
+  }
+
+  Emitter& emitter_;
+  Builder& builder_;
+  const Placement& placement_;
+  Cursor& row_;
+  structured::Formula combine_;
+  Values identity_;
+};
+
+}  // namespace
+
+Code build_along(const Loops& loops, const Placement& placement) {
+  const std::vector<int> grid = by_stride(loops.nest, fuse::kept_axes(loops.nest));
+  return build_function(loops, placement, grid, [&](Emitter& emitter) {
+    for_points(emitter, grid, emitter.start(),
+               [&](Cursor& row) { RowSweep(emitter, row).build(); });
+  });
+}
+
+}  // namespace tilefold::tile
