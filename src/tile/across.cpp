@@ -5,12 +5,36 @@
 
 namespace tilefold::tile {
 
+namespace {
+
+/// For elementwise work that transposes: the axis along which a strided operand is contiguous.
+std::optional<int> transposed_axis(const Nest& nest, int lane_axis) {
+  if (lane_axis < 0 || fuse::reduced_axes(nest).any()) return std::nullopt;
+  for (const structured::Access* access : fuse::accesses(nest)) {
+    const Size flat = offset(*access);
+    const Size stride = coefficient(flat, Symbol::axis(lane_axis)).value_or(0);
+    if (is_at_most(stride, kMostShuffledStride)) continue;
+    for (const int axis : fuse::members(fuse::axes_of(flat))) {
+      if (coefficient(flat, Symbol::axis(axis)) == Size(1)) return axis;
+    }
+  }
+  return std::nullopt;
+}
+
+}  // namespace
+
 Code build_across(const Loops& loops, const Placement& placement) {
   std::vector<int> around = by_stride(loops.nest, fuse::kept_axes(loops.nest));
   std::vector<int> grid = around;
   if (std::erase(around, placement.lane_axis) > 0) {
     grid = around;
     grid.push_back(placement.lane_axis);
+  }
+  // That axis runs inside a tile, which then uses up each cache line that it touches.
+  std::vector<int> inside;
+  if (const std::optional<int> axis = transposed_axis(loops.nest, placement.lane_axis)) {
+    inside = {*axis};
+    std::erase(around, *axis);
   }
   const std::vector<int> reduced = fuse::members(fuse::reduced_axes(loops.nest));
 
@@ -35,7 +59,7 @@ Code build_across(const Loops& loops, const Placement& placement) {
       const int axis = placement.lane_axis;
       if (axis < 0) return compute(row);
       for_tiles(emitter, {emitter.begin(axis), emitter.end(axis, row)}, placement.vector_lanes, row,
-                peel_borders);
+                [&](Cursor& tile) { for_points(emitter, inside, tile, peel_borders); });
     });
   });
 }

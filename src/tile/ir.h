@@ -34,6 +34,9 @@ struct Iota {};
 /// (tile) -> the same, repeated over the rows or lanes that it has only one of.
 struct Expand {};
 
+/// Up to this stride, a back end can load whole vectors and shuffle them.
+inline constexpr int kMostShuffledStride = 4;
+
 /// (offset of each row, stride of the lanes, [first valid lane, end of the valid lanes]) -> tile.
 /// Other lanes touch no memory, and are 0.
 struct Load {

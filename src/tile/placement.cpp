@@ -7,6 +7,7 @@
 #include "fuse/costs.h"
 #include "support/containers.h"
 #include "support/error.h"
+#include "tile/ir.h"
 
 namespace tilefold::tile {
 namespace {
@@ -18,7 +19,6 @@ using Kind = Placement::Kind;
 // Costs are in vector instructions, of which a core does about this many in a cycle.
 constexpr double kInstructionsPerCycle = 2;
 constexpr double kFoldCostPerPart = 20;
-constexpr std::int64_t kMostShuffledStride = 4;
 
 /// A stride of 1 that a broadcast may turn into 0.
 bool is_unit_or_zero(const Size& stride) { return is_nonnegative(stride) && is_at_most(stride, 1); }

@@ -3,12 +3,10 @@
 #include <algorithm>
 
 #include "support/containers.h"
+#include "tile/ir.h"
 
 namespace tilefold::cpu {
 namespace {
-
-// Up to this stride, loading whole vectors and shuffling them beats loading lane by lane.
-constexpr int kMostShuffledStride = 4;
 
 DType in_memory(DType element) { return element == DType::Bool ? DType::UInt8 : element; }
 
@@ -118,7 +116,7 @@ void write_spare_memory(Writer& out) {
 Vector write_load(Writer& out, const Machine& machine, const Strided& place) {
   const std::string row = advance(out, place.buffer, place.element, place.offset);
   const std::int64_t stride = place.stride.constant ? place.stride.constant->as_int() : 0;
-  if (place.lanes > 1 && stride != 0 && stride >= -1 && stride <= kMostShuffledStride &&
+  if (place.lanes > 1 && stride != 0 && stride >= -1 && stride <= tile::kMostShuffledStride &&
       (!place.end || can_mask(machine, place.element))) {
     return from_memory(out, shuffled_load(out, place, row, static_cast<int>(stride)),
                        place.element);
