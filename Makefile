@@ -12,7 +12,7 @@ export CMAKE_CXX_COMPILER_LAUNCHER := ccache
 export CMAKE_BUILD_PARALLEL_LEVEL := $(JOBS)
 
 CXX_FILES = $(shell find cli examples include python src tests tools tools -name '*.cpp' -o -name '*.h')
-TIDY_FILES = $(filter-out tests/%,$(filter %.cpp,$(CXX_FILES)))
+TIDY_FILES = $(filter %.cpp,$(CXX_FILES))
 clang = $$(command -v clang-$(1)-22 || echo $(VENV)/clang-$(1))
 
 .PHONY: build configure demo lint format bench clean
