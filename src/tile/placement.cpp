@@ -20,6 +20,11 @@ using Kind = Placement::Kind;
 constexpr double kInstructionsPerCycle = 2;
 constexpr double kFoldCostPerPart = 20;
 
+constexpr std::int64_t kChunkAlong = 8192;
+constexpr std::int64_t kChunkOuter = 4096;
+// Few enough rows that the walk down a strip of columns does not outrun the prefetcher.
+constexpr std::int64_t kChunkAcross = 32;
+
 /// A stride of 1 that a broadcast may turn into 0.
 bool is_unit_or_zero(const Size& stride) { return is_nonnegative(stride) && is_at_most(stride, 1); }
 
@@ -130,8 +135,12 @@ class Placer {
   Placement on_one_axis(int axis) const {
     const int lanes = vector_lanes(axis);
     double cost = cost_without_operands(axis, lanes);
-    for (const NodeId id : sweep_loads())
-      cost += access_cost(fuse::load_at(nest_, id).access, axis, lanes, false);
+    bool is_strided = false;  // Each lane is then a stream, and a cache set holds only a few.
+    for (const NodeId id : sweep_loads()) {
+      const double load = access_cost(fuse::load_at(nest_, id).access, axis, lanes, false);
+      is_strided = is_strided || load >= 2 * lanes;
+      cost += load;
+    }
     const bool is_along = reduced_[axis];
     cost /= occupancy(axis, lanes);
     if (is_along) cost += kFoldCostPerPart * state_parts_ * lanes / sweep_length_;
@@ -142,11 +151,12 @@ class Placer {
     int vectors =
         state_parts_ > 0 ? std::clamp(target_.vector_registers / 2 / state_parts_, 1, 4) : 2;
     if (cost > 16) vectors = std::min(vectors, state_parts_ > 0 && cost <= 32 ? 2 : 1);
-    if (has_conditions() || extent(axis) < 2 * lanes) vectors = 1;
+    if (is_strided || has_conditions() || extent(axis) < 2 * lanes) vectors = 1;
     return {.kind = is_along ? Kind::Along : Kind::Across,
             .lane_axis = axis,
             .vector_lanes = lanes,
             .vectors = vectors == 3 ? 2 : vectors,
+            .chunk_elements = is_along ? kChunkAlong : kChunkAcross,
 
             .cycles_per_element = cost / lanes / kInstructionsPerCycle};
   }
@@ -184,6 +194,7 @@ class Placer {
             .vector_lanes = lanes,
             .vectors = vectors,
             .rows = rows,
+            .chunk_elements = kChunkOuter,
             .cycles_per_element = cost / lanes / kInstructionsPerCycle};
   }
 
@@ -212,15 +223,6 @@ bool order_matters(const Nest& nest) {
 
 std::int64_t short_extent(const Placement& placement) {
   return placement.kind == Kind::Along ? 15 : 3;
-}
-
-std::int64_t chunk_elements(const Placement& placement) {
-  switch (placement.kind) {
-    case Kind::Along: return 8192;
-    // Few enough rows that the walk down a strip of columns does not outrun the prefetcher.
-    case Kind::Across: return 32;
-    default: return 4096;
-  }
 }
 
 std::optional<Size> stride_along(const Access& access, int axis,

@@ -38,6 +38,9 @@ struct Placement {
   int vector_lanes = 1;
   int vectors = 1;  ///< side by side in a full tile
   int rows = 1;
+  /// How many elements a chunk has if the reduction is split. It is fixed, so that the number of
+  /// threads cannot change the rounding.
+  std::int64_t chunk_elements = 1;
   std::map<BufferId, Size> prefetch;  ///< see `prefetch_distances`
   double cycles_per_element = 1;      ///< a rough estimate
 
@@ -63,10 +66,6 @@ bool order_matters(const Nest& nest);
 
 /// The extent up to which the placement's lane axis is too short for it.
 std::int64_t short_extent(const Placement& placement);
-
-/// How many elements a chunk of a split reduction has. The placement alone decides, so that the
-/// number of threads cannot change the rounding.
-std::int64_t chunk_elements(const Placement& placement);
 
 /// `axes`, from the one with the longest strides to the one with the shortest.
 std::vector<int> by_stride(const Nest& nest, const AxisSet& axes);

@@ -10,6 +10,9 @@ std::map<BufferId, Size> prefetch_distances(const fuse::Kernels& kernels,
   // A sweep across columns comes back to a row only after all the others, so it looks less far.
   constexpr int kBytesAheadInRow = 4096;
   constexpr int kBytesAheadInColumns = 256;
+  // With more rows than this the next strip is too far off, so it looks down its own.
+  constexpr int kMostRowsOfStrip = 64;
+  constexpr int kRowsAhead = 6;
   if (placement.kind == Placement::Kind::Outer) return {};
   const auto& [nest, outer] = kernel.stages[stage];
   const bool walks_columns =
@@ -18,9 +21,13 @@ std::map<BufferId, Size> prefetch_distances(const fuse::Kernels& kernels,
   std::map<BufferId, Size> distances;
   for (const NodeId load : fuse::nodes_of<structured::Load>(nest)) {
     const structured::Access& access = fuse::load_at(nest, load).access;
-    if (fuse::axes_of(access).count() != nest.axes.size() ||
-        contains(kernel.scratch, access.buffer))
+    if (contains(kernel.scratch, access.buffer)) continue;
+    if (walks_columns && placement.chunk_elements > kMostRowsOfStrip) {
+      const Symbol down = Symbol::axis(fuse::members(fuse::reduced_axes(nest)).back());
+      distances[access.buffer] = coefficient(offset(access), down).value_or(0) * kRowsAhead;
       continue;
+    }
+    if (fuse::axes_of(access).count() != nest.axes.size()) continue;
     const int bytes = size_of(nest.body[load].type);
     int earlier_readers = 0;
     for (int earlier = 0; earlier < stage; ++earlier) {

@@ -55,7 +55,7 @@ SplitReduction split_reduction(const Nest& nest, const Placement& placement,
   SplitReduction split{.chunks = {.nest = {.axes = nest.axes}}};
   Nest& first = split.chunks.nest;
   Nest& second = split.merge;
-  Copier to_first(nest, first, cut_into_chunks(split.chunks, chunk_elements(placement)));
+  Copier to_first(nest, first, cut_into_chunks(split.chunks, placement.chunk_elements));
 
   std::vector<Size> in_second(first.axes.size());
   for (const int axis : members(fuse::kept_axes(first))) {

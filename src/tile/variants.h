@@ -13,7 +13,7 @@ struct Choice {
   bool is_split = false;
 };
 
-/// The first that applies is to be taken; there are at most four. For given reduced extents they
+/// The first that applies is to be taken; there are at most six. For given reduced extents they
 /// all round alike, so a row's result does not depend on what else is in the batch.
 std::vector<Choice> choose_variants(const Nest& nest, const std::vector<bool>& is_constant,
                                     const Target& target);
