@@ -67,6 +67,15 @@ def test_a_matrix_product_has_the_same_bits_for_any_threads_and_rows(inner, colu
             assert_same_bits(model(x[part], *given), expected[part], (threads, part))
 
 
+@pytest.mark.parametrize("inner", [50, 9001])
+def test_one_row_or_column_of_a_transposed_product_has_the_same_bits(inner):
+    x, w = noise(13, inner), noise(70, inner)
+    model = compile_body("y = Gemm<transB = 1>(x, w)", "float[M, K] x, float[N, K] w", "y", {})
+    expected = model(x, w)
+    assert_same_bits(model(x[3:4], w), expected[3:4], "row")
+    assert_same_bits(model(x, w[9:10]), expected[:, 9:10], "column")
+
+
 def test_a_convolution_has_the_same_bits_for_any_threads_and_batch():
     x, constants = noise(5, 16, 23, 37), {"w": noise(24, 16, 3, 3)}
     body, inputs = "y = Conv<pads=[1, 1, 1, 1]>(x, w)", "float[N, 16, H, W] x"

@@ -6,9 +6,9 @@ namespace tilefold::onnx {
 namespace {
 
 const std::vector<Family>& families() {
-  static const std::vector<Family> kFamilies{elementwise_ops(),   activation_ops(), reduction_ops(),
-                                             normalization_ops(), product_ops(),    sliding_ops(),
-                                             source_ops(),        shape_ops(),      indexing_ops()};
+  static const std::vector<Family> kFamilies{
+      elementwise_ops(), activation_ops(), reduction_ops(), normalization_ops(), loss_ops(),
+      product_ops(),     sliding_ops(),    source_ops(),    shape_ops(),         indexing_ops()};
   return kFamilies;
 }
 

@@ -24,6 +24,7 @@ Family elementwise_ops();
 Family activation_ops();
 Family reduction_ops();
 Family normalization_ops();
+Family loss_ops();
 Family product_ops();
 Family sliding_ops();
 Family source_ops();
