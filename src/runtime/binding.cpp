@@ -226,8 +226,8 @@ class Binder {
 
 }  // namespace
 
-Binding bind_steps(const Plan& plan, std::span<const Step> steps, std::span<const std::int64_t> dims,
-             int threads) {
+Binding bind_steps(const Plan& plan, std::span<const Step> steps,
+                   std::span<const std::int64_t> dims, int threads) {
   return Binder(plan, dims, threads).run(steps);
 }
 

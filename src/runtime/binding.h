@@ -58,8 +58,8 @@ struct Binding {
 };
 
 /// Leaves the passes' entries unset. Constant and Derived buffers have their tensors.
-Binding bind_steps(const Plan& plan, std::span<const Step> steps, std::span<const std::int64_t> dims,
-             int threads);
+Binding bind_steps(const Plan& plan, std::span<const Step> steps,
+                   std::span<const std::int64_t> dims, int threads);
 
 /// Every buffer that some variant of the step uses.
 std::vector<BufferId> buffers_of(const Step& step);

@@ -71,8 +71,8 @@ std::shared_ptr<const Runner::Prepared> Runner::prepare(std::span<const std::int
     }
   }
   set_up(threads);
-  auto prepared = std::make_shared<const Prepared>(
-      Prepared{{dims.begin(), dims.end()}, threads, link(bind_steps(plan_, plan_.steps, dims, threads))});
+  auto prepared = std::make_shared<const Prepared>(Prepared{
+      {dims.begin(), dims.end()}, threads, link(bind_steps(plan_, plan_.steps, dims, threads))});
   const std::scoped_lock lock(mutex_);
   recent_.insert(recent_.begin(), prepared);
   if (length(recent_) > kMostBindings) recent_.pop_back();

@@ -15,8 +15,8 @@ enum class NanMode : std::uint8_t { Propagate, Ignore };
 enum class Ties : std::uint8_t { First, Last };
 
 /// A state with an identity and an associative way to combine two states. Each element enters as a
-/// state of its own: the value, or for arg-reductions the value and its index. On bool, Min is "all"
-/// and Max is "any".
+/// state of its own: the value, or for arg-reductions the value and its index. On bool, Min is
+/// "all" and Max is "any".
 struct Reducer {
   enum class Kind : std::uint8_t { Sum, Product, Min, Max, ArgMin, ArgMax };
   Kind kind = Kind::Sum;

@@ -4,6 +4,7 @@ import re
 
 import numpy as np
 import pytest
+
 from models import build
 
 SOFTMAX = "m = ReduceMax(x, last) d = Sub(x, m) e = Exp(d) s = ReduceSum(e, last) y = Div(e, s)"
