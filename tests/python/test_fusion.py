@@ -77,7 +77,8 @@ def test_sibling_reductions_share_a_sweep_even_if_one_feeds_the_others_epilogue(
 def test_views_fuse_into_a_reduction():
     model = build("""g (float[M,N] x, float[K,N] z) => (float[?] y)
         <int64[4] pads = {1,0,0,2}, int64[1] last = {1}> {
-        c = Concat<axis=0>(x, z) t = Transpose(c) p = Pad(t, pads) y = ReduceMax<keepdims=0>(p, last)
+        c = Concat<axis=0>(x, z) t = Transpose(c) p = Pad(t, pads)
+        y = ReduceMax<keepdims=0>(p, last)
         }""")
     assert stages(model) == [1]
     x, z = random(19, 21), random(4, 21) - 1
