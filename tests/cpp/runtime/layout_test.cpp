@@ -10,7 +10,7 @@ namespace tilefold::runtime {
 namespace {
 
 TEST(Arena, LiveBuffersNeverOverlapAndGapsAreReused) {
-  std::mt19937 random(2);  // NOLINT(bugprone-random-generator-seed)
+  std::mt19937 random(2);
   ArenaLayout arena;
   std::vector<std::pair<std::int64_t, std::int64_t>> live;
   for (int step = 0; step < 2000; ++step) {
@@ -28,7 +28,7 @@ TEST(Arena, LiveBuffersNeverOverlapAndGapsAreReused) {
 }
 
 TEST(Blocks, CoverTheGridAndStartOnGranules) {
-  std::mt19937 random(3);  // NOLINT(bugprone-random-generator-seed)
+  std::mt19937 random(3);
   for (int trial = 0; trial < 2000; ++trial) {
     std::vector<Extent> grid(random() % 4);
     for (Extent& axis : grid) {

@@ -43,7 +43,7 @@ Sample random_sample(std::mt19937& random, const Dims& dims, int depth) {
 }
 
 TEST(Size, SimplificationAndProofsHoldOnRandomValues) {
-  std::mt19937 random(1);  // NOLINT(bugprone-random-generator-seed)
+  std::mt19937 random(1);
   int proofs = 0;
   for (int trial = 0; trial < 5000; ++trial) {
     Dims dims;
