@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <atomic>
 #include <utility>
 
 #include "backend/cpu/emit.h"
@@ -29,14 +30,26 @@ struct Executable::State {
       : cache(std::move(code)),
         kernels(fused(program)),
         schedule(tile::schedule(kernels, cache->machine().target)),
-        runner(std::move(schedule.plan), [this](const std::vector<int>& functions) {
-          return cache->compile(
-              mapped(functions, [&](int id) { return &std::as_const(schedule.functions[id]); }));
-        }) {}
+        entries(schedule.functions.size()),
+        runner(std::move(schedule.plan),
+               [this](const std::vector<int>& ids) { return resolve(ids); }) {}
+
+  /// The cache knows a function by its text, which is too slow to print for each new shape.
+  std::vector<runtime::Entry> resolve(const std::vector<int>& ids) {
+    std::vector<int> missing;
+    for (const int id : ids) {
+      if (entries[id].load() == nullptr) intern(missing, id);
+    }
+    const std::vector<runtime::Entry> compiled = cache->compile(
+        mapped(missing, [&](int id) { return &std::as_const(schedule.functions[id]); }));
+    for (int i = 0; i < length(missing); ++i) entries[missing[i]] = compiled[i];
+    return mapped(ids, [&](int id) { return entries[id].load(); });
+  }
 
   std::shared_ptr<cpu::CodeCache> cache;
   fuse::Kernels kernels;
-  tile::Schedule schedule;  ///< The runner has taken its plan.
+  tile::Schedule schedule;                           ///< The runner has taken its plan.
+  std::vector<std::atomic<runtime::Entry>> entries;  ///< by function; null until first needed
   runtime::Runner runner;
 };
 
