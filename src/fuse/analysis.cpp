@@ -67,6 +67,13 @@ std::vector<NodeId> loads_of(const Nest& nest, BufferId buffer) {
   return loads;
 }
 
+std::vector<NodeId> sweep_loads(const Nest& nest, const std::vector<AxisSet>& varies) {
+  const AxisSet reduced = reduced_axes(nest);
+  std::vector<NodeId> loads = nodes_of<Load>(nest);
+  std::erase_if(loads, [&](NodeId id) { return (varies[id] & reduced).none(); });
+  return loads;
+}
+
 std::vector<const Access*> accesses(const Nest& nest) {
   auto all = mapped(nodes_of<Load>(nest), [&](NodeId id) { return &load_at(nest, id).access; });
   for (const structured::Store& store : nest.stores) all.push_back(&store.access);
@@ -99,8 +106,7 @@ bool is_contraction(const Nest& nest) {
   if (reduced.none()) return false;
   const std::vector<AxisSet> varies = dependence(nest);
   std::vector<AxisSet> operands;
-  for (const NodeId load : nodes_of<Load>(nest)) {
-    if ((varies[load] & reduced).none()) continue;
+  for (const NodeId load : sweep_loads(nest, varies)) {
     const AxisSet kept = varies[load] & ~reduced;
     for (const AxisSet& other : operands) {
       if ((kept & ~other).any() && (other & ~kept).any()) return true;

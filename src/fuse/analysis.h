@@ -45,6 +45,9 @@ inline const Load& load_at(const Nest& nest, NodeId id) { return std::get<Load>(
 /// The nodes that load from `buffer`.
 std::vector<NodeId> loads_of(const Nest& nest, BufferId buffer);
 
+/// The loads that change along a reduced axis. `varies` is the nest's dependence.
+std::vector<NodeId> sweep_loads(const Nest& nest, const std::vector<AxisSet>& varies);
+
 /// The accesses of all loads, and then of all stores.
 std::vector<const Access*> accesses(const Nest& nest);
 

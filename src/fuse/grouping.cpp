@@ -147,10 +147,8 @@ class Grouper {
   }
 
   bool has_fixed_weights(const Nest& nest) const {
-    const std::vector<AxisSet> varies = dependence(nest);
-    return std::ranges::any_of(nodes_of<Load>(nest), [&](NodeId load) {
-      return kernels_.is_constant[load_at(nest, load).access.buffer] &&
-             (varies[load] & reduced_axes(nest)).any();
+    return std::ranges::any_of(sweep_loads(nest, dependence(nest)), [&](NodeId load) {
+      return kernels_.is_constant[load_at(nest, load).access.buffer];
     });
   }
 

@@ -43,9 +43,7 @@ structured::Nest with_packed_keys(const structured::Nest& nest) {
     if (!part) return std::nullopt;
     const structured::Node& reduction = nest.body[nest.body[id].operands.front()];
     const auto& reducer = std::get<Reducer>(reduction.op);
-    const bool has_index =
-        reducer.kind == Reducer::Kind::ArgMin || reducer.kind == Reducer::Kind::ArgMax;
-    if (!has_index || size_of(reduction.type) > 2) return std::nullopt;
+    if (state_parts(reducer) == 1 || size_of(reduction.type) > 2) return std::nullopt;
     return reduce_by_key(reducer, copier.copy(reduction.operands[0]),
                          copier.copy(reduction.operands[1]))[part->position];
   };

@@ -37,7 +37,8 @@ class Placer {
         target_(target),
         rules_(rules),
         varies_(fuse::dependence(nest)),
-        reduced_(fuse::reduced_axes(nest)) {
+        reduced_(fuse::reduced_axes(nest)),
+        sweep_loads_(fuse::sweep_loads(nest, varies_)) {
     for (const NodeId id : fuse::nodes_of<structured::Reducer>(nest))
       state_parts_ += length(nest.body[id].operands);
     for (const int axis : members(reduced_)) sweep_length_ *= extent(axis);
@@ -125,18 +126,12 @@ class Placer {
     return total;
   }
 
-  std::vector<NodeId> sweep_loads() const {
-    std::vector<NodeId> loads = fuse::nodes_of<structured::Load>(nest_);
-    std::erase_if(loads, [&](NodeId id) { return !in_sweep(id); });
-    return loads;
-  }
-
   /// Along or across.
   Placement on_one_axis(int axis) const {
     const int lanes = vector_lanes(axis);
     double cost = cost_without_operands(axis, lanes);
     bool is_strided = false;  // Each lane is then a stream, and a cache set holds only a few.
-    for (const NodeId id : sweep_loads()) {
+    for (const NodeId id : sweep_loads_) {
       const double load = access_cost(fuse::load_at(nest_, id).access, axis, lanes, false);
       is_strided = is_strided || load >= 2 * lanes;
       cost += load;
@@ -162,7 +157,7 @@ class Placer {
   }
 
   bool shares_operands(int axis, int other) const {
-    return std::ranges::any_of(sweep_loads(),
+    return std::ranges::any_of(sweep_loads_,
                                [&](NodeId id) { return varies_[id][axis] && !varies_[id][other]; });
   }
 
@@ -179,7 +174,7 @@ class Placer {
         std::min<double>(std::min(states, kMostRows), std::ceil(extent(row_axis))));
 
     double cost = std::max(1.0, cost_without_operands(lane_axis, lanes) - 1);
-    for (const NodeId id : sweep_loads()) {
+    for (const NodeId id : sweep_loads_) {
       const Access& access = fuse::load_at(nest_, id).access;
       if (!varies_[id][lane_axis] || (is_constant_[access.buffer] && !varies_[id][row_axis]))
         continue;
@@ -204,6 +199,7 @@ class Placer {
   const PlacementRules& rules_;
   std::vector<AxisSet> varies_;
   AxisSet reduced_;
+  std::vector<NodeId> sweep_loads_;
   int state_parts_ = 0;
   double sweep_length_ = 1;
 };

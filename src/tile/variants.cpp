@@ -21,9 +21,8 @@ void add_choices(const Nest& nest, const Shape& guard, const Placement& placemen
 /// Whether a load in the sweep changes along `axis` and differs from call to call.
 bool has_changing_operand(const Nest& nest, int axis, const std::vector<bool>& is_constant) {
   const std::vector<AxisSet> varies = fuse::dependence(nest);
-  return std::ranges::any_of(fuse::nodes_of<structured::Load>(nest), [&](NodeId id) {
-    return varies[id][axis] && (varies[id] & fuse::reduced_axes(nest)).any() &&
-           !is_constant[fuse::load_at(nest, id).access.buffer];
+  return std::ranges::any_of(fuse::sweep_loads(nest, varies), [&](NodeId id) {
+    return varies[id][axis] && !is_constant[fuse::load_at(nest, id).access.buffer];
   });
 }
 
