@@ -48,6 +48,9 @@ void add_model_options(CLI::App& command, Request& request) {
   command.add_option("--only", request.options.outputs, "Compute only this output; may repeat")
       ->type_name("NAME")
       ->allow_extra_args(false);
+  command.add_option("--assume", request.options.assume, "A fact such as 'n <= 64'; may repeat")
+      ->type_name("FACT")
+      ->allow_extra_args(false);
   command.add_option("--threads", request.options.threads, "The most threads for a call")
       ->check(at_least(1));
   command.add_option("--isa", request.options.isa, "A cap on the instruction set")

@@ -24,6 +24,8 @@ struct Options {
   bool precompile = false;
   /// "avx2" or "avx512" caps the instruction set; empty takes the processor's best.
   std::string isa;
+  /// Facts about named sizes, such as "batch <= 64" or "d % 16 == 0". Each call checks them.
+  std::vector<std::string> assume;
 };
 
 /// A fixed size, or an expression in named sizes such as "batch*heads".

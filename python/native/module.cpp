@@ -143,8 +143,9 @@ nb::object lower(const Binding& self, int level, const nb::dict& feeds) {
 }
 
 Binding compile_source(const nb::bytes& source, bool is_path, int threads,
-                       std::vector<std::string> outputs, bool precompile, std::string isa) {
-  const Options options{threads, std::move(outputs), precompile, std::move(isa)};
+                       std::vector<std::string> outputs, bool precompile, std::string isa,
+                       std::vector<std::string> assume) {
+  const Options options{threads, std::move(outputs), precompile, std::move(isa), std::move(assume)};
   const std::string_view bytes(source.c_str(), source.size());
   return Binding(without_gil([&] {
     return is_path ? compile(std::filesystem::path(bytes), options)

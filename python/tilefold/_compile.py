@@ -23,6 +23,7 @@ def compile(
     *,
     threads: int | None = None,
     outputs: Iterable[str] | None = None,
+    assume: Iterable[str] = (),
     precompile: bool = False,
     isa: Literal["avx2", "avx512"] | None = None,
 ) -> Model:
@@ -32,6 +33,7 @@ def compile(
         source: A path, the bytes of a model file, or an `onnx.ModelProto`.
         threads: The most threads that one call may use. By default, all that the process may have.
         outputs: The outputs to compute, in order. By default, all.
+        assume: Facts about named sizes, such as "batch <= 64". Each call checks them.
         precompile: Compile every variant of every kernel now, and not at its first use.
         isa: A cap on the instruction set. By default, the processor's best.
 
@@ -46,7 +48,8 @@ def compile(
         _refuse("isa", 'None, "avx2" or "avx512"', isa)
     cap = min(int(threads or 0), _MOST_THREADS)
     names = [] if outputs is None else _output_names(outputs)
-    return Model(_native.compile(*_encode(source), cap, names, bool(precompile), isa or ""))
+    facts = _assumptions(assume)
+    return Model(_native.compile(*_encode(source), cap, names, bool(precompile), isa or "", facts))
 
 
 def _encode(source: object) -> tuple[bytes, bool]:
@@ -71,6 +74,14 @@ def _output_names(outputs: object) -> list[str]:
     if not names or not all(isinstance(name, str) for name in names):
         _refuse("outputs", "None or a list of one name or more", outputs)
     return names
+
+
+def _assumptions(assume: object) -> list[str]:
+    if isinstance(assume, Iterable) and not isinstance(assume, str):
+        texts = list(assume)
+        if all(isinstance(text, str) for text in texts):
+            return texts
+    _refuse("assume", 'a list of strings such as ["batch <= 64"]', assume)
 
 
 def _refuse(what: str, expected: str, given: object) -> NoReturn:

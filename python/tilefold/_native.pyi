@@ -22,5 +22,12 @@ class Model:
     def lower(self, level: int, feeds: dict[str, object], /) -> str: ...
 
 def compile(
-    source: bytes, is_path: bool, threads: int, outputs: list[str], precompile: bool, isa: str, /
+    source: bytes,
+    is_path: bool,
+    threads: int,
+    outputs: list[str],
+    precompile: bool,
+    isa: str,
+    assume: list[str],
+    /,
 ) -> Model: ...
