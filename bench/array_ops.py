@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 import onnx
+from ml_dtypes import bfloat16
 
 Ops = dict[str, Callable[..., Any]]
 Ints = Sequence[int]
@@ -59,7 +60,13 @@ def _common(xp: Any) -> Ops:
 
 
 def _numpy_like(xp: Any) -> Ops:
+    def layer_norm(x: Any, scale: Any, bias: Any, epsilon: float = 1e-5) -> Any:
+        wide = x.astype(xp.promote_types(x.dtype, np.float32))
+        spread = xp.sqrt(wide.var(-1, keepdims=True) + epsilon)
+        return ((wide - wide.mean(-1, keepdims=True)) / spread * scale + bias).astype(x.dtype)
+
     return _common(xp) | {
+        "LayerNormalization": layer_norm,
         "Relu": lambda x: xp.maximum(x, 0),
         "Cast": lambda x, to: x.astype(onnx.helper.tensor_dtype_to_np_dtype(to)),
         "Transpose": lambda x, perm: x.transpose(perm),
@@ -78,7 +85,7 @@ def numpy_ops() -> Ops:
         return windows[:, :, :: strides[0], :: strides[1]].max((4, 5))
 
     def top_k(x: Any, k: Ints, axis: int) -> Any:
-        best = np.argsort(-x, axis, kind="stable")[..., : k[0]]
+        best = np.argsort(-x.astype(float), axis, kind="stable")[..., : k[0]]
         return np.take_along_axis(x, best, axis), best
 
     return _numpy_like(np) | {
@@ -86,6 +93,7 @@ def numpy_ops() -> Ops:
         "LogSoftmax": log_softmax,
         "Softmax": lambda x, axis: np.exp(log_softmax(x, axis)),
         "MaxPool": max_pool,
+        "MatMulInteger": lambda a, b: (a.astype(float) @ b.astype(float)).astype(np.int32),
         "TopK": top_k,
     }
 
@@ -102,15 +110,33 @@ def jax_ops() -> Ops:
         "LogSoftmax": jax.nn.log_softmax,
         "Softmax": jax.nn.softmax,
         "MaxPool": max_pool,
+        "MatMulInteger": lambda a, b: jax.numpy.matmul(a, b, preferred_element_type=np.int32),
         "TopK": lambda x, k, axis: jax.lax.top_k(x, k[0]),
     }
+
+
+def to_torch(array: np.ndarray) -> Any:
+    import torch
+
+    if array.dtype == bfloat16:
+        return torch.from_numpy(array.view(np.int16)).view(torch.bfloat16)
+    return torch.from_numpy(array)
 
 
 def torch_ops() -> Ops:
     import torch
 
-    dtypes = {onnx.TensorProto.FLOAT: torch.float32, onnx.TensorProto.INT8: torch.int8}
+    def layer_norm(x: Any, scale: Any, bias: Any, epsilon: float = 1e-5) -> Any:
+        return torch.nn.functional.layer_norm(x, x.shape[-1:], scale, bias, epsilon)
+
+    dtypes = {
+        onnx.TensorProto.FLOAT: torch.float32,
+        onnx.TensorProto.INT8: torch.int8,
+        onnx.TensorProto.INT32: torch.int32,
+    }
     return _common(torch) | {
+        "LayerNormalization": layer_norm,
+        "MatMulInteger": torch._int_mm,
         "Relu": torch.relu,
         "Sigmoid": torch.sigmoid,
         "Cast": lambda x, to: x.to(dtypes[to]),

@@ -10,18 +10,30 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+import onnx
+from ml_dtypes import bfloat16
 
 import array_ops
-from workload import Workload
+from workload import Workload, element_type
 
 Feeds = dict[str, np.ndarray]
 Call = Callable[[], Any]
 
+# oneDNN serves OpenVINO and PyTorch. ONNX Runtime has no such setting.
+AVX2_CAPS = {
+    "ONEDNN_MAX_CPU_ISA": "AVX2",
+    "MKL_ENABLE_INSTRUCTIONS": "AVX2",
+    "ATEN_CPU_CAPABILITY": "avx2",
+    "XLA_FLAGS": "--xla_cpu_max_isa=AVX2",
+}
 
-def tilefold(work: Workload, feeds: Feeds, threads: int) -> Call:
+
+def tilefold(work: Workload, feeds: Feeds, threads: int, avx2: bool = False) -> Call:
     import tilefold as product
 
-    model = product.compile(work.model.SerializeToString(), threads=threads)
+    model = product.compile(
+        work.model.SerializeToString(), threads=threads, isa="avx2" if avx2 else None
+    )
     return lambda: model.run(feeds).values()
 
 
@@ -35,8 +47,14 @@ def onnxruntime_session(model: str | bytes, threads: int) -> Any:
 
 
 def onnxruntime(work: Workload, feeds: Feeds, threads: int) -> Call:
+    import onnxruntime as ort
+
     session = onnxruntime_session(work.model.SerializeToString(), threads)
-    return lambda: session.run(None, feeds)
+    if all(array.dtype != bfloat16 for array in feeds.values()):
+        return lambda: session.run(None, feeds)
+    wrap = ort.OrtValue.ortvalue_from_numpy_with_onnx_type
+    values = {name: wrap(a, onnx.TensorProto.BFLOAT16) for name, a in feeds.items()}
+    return lambda: session.run_with_ort_values(None, values)
 
 
 def openvino(work: Workload, feeds: Feeds, threads: int) -> Call:
@@ -47,7 +65,11 @@ def openvino(work: Workload, feeds: Feeds, threads: int) -> Call:
     config = {"INFERENCE_NUM_THREADS": threads, "INFERENCE_PRECISION_HINT": "f32"}
     model = core.compile_model(core.read_model(work.model.SerializeToString()), "CPU", config)
     request = model.create_infer_request()
-    return lambda: request.infer(feeds, share_inputs=True, share_outputs=True).to_tuple()
+    tensors = {
+        name: ov.Tensor(a.view(np.float16), a.shape, ov.Type.bf16) if a.dtype == bfloat16 else a
+        for name, a in feeds.items()
+    }
+    return lambda: request.infer(tensors, share_inputs=True, share_outputs=True).to_tuple()
 
 
 def torch_eager(work: Workload, feeds: Feeds, threads: int, compiled: bool = False) -> Call:
@@ -55,8 +77,8 @@ def torch_eager(work: Workload, feeds: Feeds, threads: int, compiled: bool = Fal
 
     torch.set_num_threads(threads)
     torch.set_grad_enabled(False)
-    tensors = [torch.from_numpy(array) for array in feeds.values()]
-    function = array_ops.as_function(work.model.graph, array_ops.torch_ops(), torch.from_numpy)
+    tensors = [array_ops.to_torch(array) for array in feeds.values()]
+    function = array_ops.as_function(work.model.graph, array_ops.torch_ops(), array_ops.to_torch)
     if compiled:
         from torch._inductor.cpu_vec_isa import pick_vec_isa
 
@@ -76,9 +98,26 @@ def xla(work: Workload, feeds: Feeds, threads: int) -> Call:
     return lambda: jax.block_until_ready(function(*arrays))
 
 
+def to_numpy(work: Workload, outputs: Any) -> list[np.ndarray]:
+    """Any engine's outputs. Each has its own way with bfloat16, which NumPy lacks."""
+
+    def convert(output: Any, dtype: np.dtype[Any]) -> np.ndarray:
+        if dtype != bfloat16:
+            return np.asarray(output)
+        if hasattr(output, "bfloat16"):  # PyTorch
+            return np.asarray(output.float()).astype(dtype)
+        if hasattr(output, "data_ptr"):  # ONNX Runtime
+            bits = ctypes.string_at(output.data_ptr(), output.tensor_size_in_bytes())
+            return np.frombuffer(bits, dtype).reshape(output.shape())
+        return np.asarray(output).view(dtype)
+
+    types = map(element_type, work.model.graph.output)
+    return [convert(output, dtype) for output, dtype in zip(outputs, types, strict=True)]
+
+
 def reference(work: Workload, feeds: Feeds) -> list[np.ndarray]:
     """The outputs, computed by NumPy in float64."""
-    wide = [a.astype(np.float64) if a.dtype.kind == "f" else a for a in feeds.values()]
+    wide = [a if a.dtype.kind in "biu" else a.astype(np.float64) for a in feeds.values()]
     return list(array_ops.as_function(work.model.graph, array_ops.numpy_ops(), np.asarray)(*wide))
 
 
@@ -115,4 +154,15 @@ PEERS: dict[str, Callable[[Workload, Feeds, int], Call]] = {
     "inductor": functools.partial(torch_eager, compiled=True),
     "xla": xla,
 }
-ENGINES = {"tilefold": tilefold, **PEERS, "floor": floor}
+ENGINES: dict[str, Callable[[Workload, Feeds, int], Call]] = {
+    "tilefold": tilefold,
+    **PEERS,
+    "floor": floor,
+}
+
+
+def choose(name: str, avx2: bool) -> Callable[[Workload, Feeds, int], Call]:
+    """The engine of that name. A cap on a peer holds for the process, and must precede its use."""
+    if avx2:
+        os.environ.update(AVX2_CAPS)
+    return functools.partial(tilefold, avx2=avx2) if name == "tilefold" else ENGINES[name]

@@ -61,7 +61,7 @@ ENGINES = {"tilefold": tilefold, "onnxruntime": onnxruntime}
 
 
 def serve(engine: str, path: str, threads: int, pipe: Connection) -> None:
-    """Answers feeds with the first call's time and output, and None with a timing.
+    """Answers feeds with the first call's time and output, and seconds with a turn.
 
     The very first time includes loading the model.
     """
@@ -69,13 +69,13 @@ def serve(engine: str, path: str, threads: int, pipe: Connection) -> None:
     importlib.import_module(engine)
     run: Runner | None = None
     call: Callable[[], Any] | None = None
-    for feeds in iter(pipe.recv, "stop"):
-        if feeds is None and call:
-            pipe.send(race.median_seconds(call))
+    for request in iter(pipe.recv, None):
+        if isinstance(request, float) and call:
+            pipe.send(race.median_seconds(call, request))
             continue
         start = time.perf_counter()
         run = run or ENGINES[engine](path, threads)
-        call = functools.partial(run, feeds)
+        call = functools.partial(run, request)
         output = call()
         pipe.send((time.perf_counter() - start, output))
 
@@ -109,18 +109,17 @@ def main() -> int:
     parser.add_argument("--json", type=Path, help="also write the figures here")
     args = parser.parse_args()
 
-    pipes = race.start_servers(serve, ENGINES, download(), args.threads)
     print("batch x length  tilefold ms  onnxruntime ms   speed  max difference  first call s")
     rows = []
-    for size in args.sizes:
-        rows.append(row := measure(size, pipes, args.rounds))
-        print(
-            f"{row['size']:>14}{row['ms']['tilefold']:13.4g}{row['ms']['onnxruntime']:16.4g}"
-            f"{row['speed']:8.2f}{row['difference']:16.1e}{row['first_call_s']['tilefold']:14.2f}",
-            flush=True,
-        )
-    for pipe in pipes.values():
-        pipe.send("stop")
+    with race.servers(serve, ENGINES, download(), args.threads) as pipes:
+        for size in args.sizes:
+            rows.append(row := measure(size, pipes, args.rounds))
+            ms, first = row["ms"], row["first_call_s"]
+            print(
+                f"{row['size']:>14}{ms['tilefold']:13.4g}{ms['onnxruntime']:16.4g}"
+                f"{row['speed']:8.2f}{row['difference']:16.1e}{first['tilefold']:14.2f}",
+                flush=True,
+            )
     if args.json:
         args.json.write_text(json.dumps(rows, indent=1))
     speeds = [row["speed"] for row in rows]

@@ -6,22 +6,25 @@ symbolic sizes; Inductor and XLA compile for the exact sizes, which favours them
 """
 
 import argparse
+import contextlib
 import json
 import multiprocessing
 import os
 import statistics
 import sys
 import time
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 from multiprocessing.connection import Connection
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 
 import engines
-from workload import Workload
+import report
+from report import Row
+from workload import Workload, element_type
 
+PATHS = sorted(Path(__file__).with_name("workloads").glob("*.onnxtxt"))
 # Freed memory stays in the process, so that no engine is charged for page faults.
 KEEP_PAGES = {
     "MALLOC_MMAP_MAX_": "0",
@@ -31,24 +34,43 @@ KEEP_PAGES = {
 PAUSE_S = 0.05  # lets the previous engine's spinning threads go to sleep
 TURN_S = 0.15
 EXACT_OPS = {"ArgMin", "ArgMax", "ReduceMin", "ReduceMax", "TopK", "Reshape", "Transpose"}
+# The error allowed: a share of the element, plus a share of the output's largest magnitude.
+TOLERANCES = {"float32": (1e-3, 1e-5), "float16": (4e-3, 1e-3), "bfloat16": (3e-2, 8e-3)}
 
 
 def agrees(work: Workload, got: list[np.ndarray], want: list[np.ndarray]) -> bool:
-    """Arithmetic may move a near-tie, so after any, one integer in 5,000 may differ."""
-    slack = 0 if {node.op_type for node in work.model.graph.node} <= EXACT_OPS else 2e-4
-    if [np.shape(a) for a in got] != [np.shape(a) for a in want]:
-        return False
-    return all(
-        np.allclose(a, b, rtol=1e-3, atol=1e-5 * np.abs(b).max())
-        if b.dtype.kind == "f"
-        else np.mean(a != b) <= slack
-        for a, b in zip(got, want, strict=True)
+    """Float arithmetic may move a near-tie, so after any, one integer in 5,000 may differ."""
+    graph = work.model.graph
+    only_integers = all(element_type(value).kind in "biu" for value in graph.input)
+    slack = 0 if only_integers or {node.op_type for node in graph.node} <= EXACT_OPS else 2e-4
+
+    def close(a: np.ndarray, b: np.ndarray, dtype: str) -> bool:
+        if dtype not in TOLERANCES:
+            return bool(np.mean(a != b) <= slack)
+        of_element, of_largest = TOLERANCES[dtype]
+        return np.allclose(a.astype(np.float64), b, of_element, of_largest * np.abs(b).max())
+
+    types = [element_type(value).name for value in graph.output]
+    return [a.shape for a in got] == [np.shape(b) for b in want] and all(
+        map(close, got, want, types)
     )
 
 
-def median_seconds(call: engines.Call) -> float:
+def agrees_but_for_ties(
+    work: Workload, feeds: engines.Feeds, got: list[np.ndarray], want: list[np.ndarray]
+) -> bool:
+    """A peer's top-k may take any of several equal elements, since PyTorch's promises no more."""
+    if [node.op_type for node in work.model.graph.node] != ["TopK"]:
+        return False
+    (x,), (values, places) = feeds.values(), got
+    return np.array_equal(values, want[0]) and np.array_equal(
+        np.take_along_axis(x, places, -1), values
+    )
+
+
+def median_seconds(call: engines.Call, turn_s: float) -> float:
     times: list[float] = []
-    end = time.perf_counter() + TURN_S
+    end = time.perf_counter() + turn_s
     while len(times) < 3 or time.perf_counter() < end:
         start = time.perf_counter()
         call()
@@ -60,64 +82,81 @@ def keep_to_cores(count: int) -> None:
     os.sched_setaffinity(0, sorted(os.sched_getaffinity(0))[:count])
 
 
-def start_servers(
+@contextlib.contextmanager
+def servers(
     server: Callable[..., None], names: Iterable[str], *args: object
-) -> dict[str, Connection]:
+) -> Iterator[dict[str, Connection]]:
     """Runs `server(name, *args, pipe)` in a new process for each name, and gives their pipes."""
     os.environ.update(KEEP_PAGES, KMP_BLOCKTIME="20")
     context = multiprocessing.get_context("spawn")
     pipes: dict[str, Connection] = {}
+    processes = []
     for name in names:
         pipes[name], theirs = context.Pipe()
-        context.Process(target=server, args=(name, *args, theirs), daemon=True).start()
+        processes.append(context.Process(target=server, args=(name, *args, theirs), daemon=True))
+        processes[-1].start()
         theirs.close()
-    return pipes
+    yield pipes
+    for pipe in pipes.values():
+        pipe.send(None)
+    for process in processes:
+        process.join()
 
 
-def take_turns(pipes: dict[str, Connection], rounds: int) -> dict[str, float]:
+def take_turns(
+    pipes: dict[str, Connection], rounds: int, turn_s: float = TURN_S
+) -> dict[str, float]:
     """Each engine's median time in milliseconds."""
     turns: dict[str, list[float]] = {engine: [] for engine in pipes}
     for _ in range(rounds):
         for engine, times in turns.items():
             time.sleep(PAUSE_S)
-            pipes[engine].send(None)
+            pipes[engine].send(turn_s)
             times.append(pipes[engine].recv())
     return {engine: 1e3 * statistics.median(times) for engine, times in turns.items()}
 
 
-def serve(engine: str, threads: int, pipe: Connection) -> None:
-    """Answers (path, seed) with the first call's time and outputs, and None with a timing."""
+def serve(engine: str, threads: int, avx2: bool, pipe: Connection) -> None:
+    """Answers (workload, seed) with the first call's time and outputs, and seconds with a turn."""
     keep_to_cores(threads)
+    prepare = engines.choose(engine, avx2)
     call: engines.Call | None = None
-    for request in iter(pipe.recv, "stop"):
-        if request is None and call:
-            pipe.send(median_seconds(call))
+    for request in iter(pipe.recv, None):
+        if isinstance(request, float) and call:
+            pipe.send(median_seconds(call, request))
             continue
+        work, seed = request
         try:
-            work = Workload.read(request[0])
-            feeds = work.inputs(request[1])
+            feeds = work.inputs(seed)
             start = time.perf_counter()
-            call = engines.ENGINES[engine](work, feeds, threads)
+            call = prepare(work, feeds, threads)
             outputs = call()
             first = time.perf_counter() - start
-            pipe.send((first, None if engine == "floor" else [np.asarray(a) for a in outputs]))
+            pipe.send((first, None if engine == "floor" else engines.to_numpy(work, outputs)))
         except Exception as error:  # a peer may fail in any way
-            pipe.send(f"{type(error).__name__}: {str(error)[:100]}")
+            pipe.send(f"{type(error).__name__}: {' '.join(str(error).split())[:120]}")
 
 
-def race(path: Path, pipes: dict[str, Connection], rounds: int) -> dict[str, Any]:
-    work, seed = Workload.read(path), time.time_ns()
-    want = engines.reference(work, work.inputs(seed))
-    row: dict[str, Any] = {"workload": work.name, "first_call_s": {}, "failed": {}}
+def race(work: Workload, pipes: dict[str, Connection], rounds: int, turn_s: float = TURN_S) -> Row:
+    feeds = work.inputs(seed := time.time_ns())
+    want = engines.reference(work, feeds)
+    row: Row = {"workload": work.name, "first_call_s": {}, "failed": {}}
     for engine, pipe in pipes.items():
-        pipe.send((path, seed))
+        pipe.send((work, seed))
         if isinstance(answer := pipe.recv(), str):
             row["failed"][engine] = answer
-        elif answer[1] is not None and not agrees(work, answer[1], want):
-            row["failed"][engine] = f"wrong result (seed {seed})"
+            continue
+        first, got = answer
+        if (
+            engine == "floor"
+            or (engine in engines.PEERS and agrees_but_for_ties(work, feeds, got, want))
+            or agrees(work, got, want)
+        ):
+            row["first_call_s"][engine] = first
         else:
-            row["first_call_s"][engine] = answer[0]
-    ms = row["ms"] = take_turns({engine: pipes[engine] for engine in row["first_call_s"]}, rounds)
+            row["failed"][engine] = f"wrong result (seed {seed})"
+    running = {engine: pipes[engine] for engine in row["first_call_s"]}
+    ms = row["ms"] = take_turns(running, rounds, turn_s)
     peers = [ms[engine] for engine in engines.PEERS if engine in ms]
     if peers and "tilefold" in ms:
         row["lead"] = min(peers) / ms["tilefold"]
@@ -126,37 +165,54 @@ def race(path: Path, pipes: dict[str, Connection], rounds: int) -> dict[str, Any
     return row
 
 
-def main() -> int:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("workloads", nargs="*", type=Path, help="default: all in workloads/")
-    parser.add_argument("--engines", default=",".join(engines.ENGINES))
+def count_kernels(work: Workload) -> int:
+    import tilefold
+
+    return len(tilefold.compile(work.model).explain().kernels)
+
+
+def engine_names(text: str) -> list[str]:
+    names = text.split(",")
+    if not set(names) <= set(engines.ENGINES):
+        raise argparse.ArgumentTypeError(f"the engines are {','.join(engines.ENGINES)}")
+    return list(dict.fromkeys(names))
+
+
+def add_options(parser: argparse.ArgumentParser, default_engines: Iterable[str]) -> None:
+    parser.add_argument("--engines", type=engine_names, default=",".join(default_engines))
     parser.add_argument("--threads", type=int, default=len(os.sched_getaffinity(0)))
     parser.add_argument("--rounds", type=int, default=3)
     parser.add_argument("--json", type=Path, help="also write the figures here")
-    args = parser.parse_args()
-    paths = args.workloads or sorted(Path(__file__).with_name("workloads").glob("*.onnxtxt"))
+    parser.add_argument("--markdown", type=Path, help="also write the table here")
 
-    pipes = start_servers(serve, args.engines.split(","), args.threads)
-    print(f"{'ms':22}" + "".join(f"{engine:>12}" for engine in pipes) + f"{'lead':>8}")
-    rows = []
-    for path in paths:
-        rows.append(row := race(path, pipes, args.rounds))
-        cells = [f"{row['ms'][e]:12.4g}" if e in row["ms"] else f"{'-':>12}" for e in pipes]
-        lead = f"{row['lead']:8.2f}" if "lead" in row else ""
-        print(f"{row['workload']:22}{''.join(cells)}{lead}", flush=True)
-    for pipe in pipes.values():
-        pipe.send("stop")
-    for row in rows:
-        for engine, why in row["failed"].items():
-            print(f"{row['workload']}: {engine}: {why}")
+
+def finish(rows: list[Row], table: report.Table, args: argparse.Namespace) -> int:
+    """Prints the summary and writes the files. The exit status is 1 if tilefold failed."""
+    print(*report.summary(rows), sep="\n")
     if args.json:
         args.json.write_text(json.dumps(rows, indent=1))
-    if ratios := [row["over_floor"] for row in rows if "over_floor" in row]:
-        print(f"time over the floor: geomean {statistics.geometric_mean(ratios):.2f}")
-    if leads := [row["lead"] for row in rows if "lead" in row]:
-        mean = statistics.geometric_mean(leads)
-        print(f"lead over each graph's fastest peer: geomean {mean:.2f}, least {min(leads):.2f}")
+    if args.markdown:
+        args.markdown.write_text(table.markdown(rows))
     return int(any("tilefold" in row["failed"] for row in rows))
+
+
+def main() -> int:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("workloads", nargs="*", type=Path, help="default: all in workloads/")
+    add_options(parser, engines.ENGINES)
+    args = parser.parse_args()
+    works = [Workload.read(path) for path in args.workloads or PATHS]
+
+    table = report.Table([*args.engines, "lead", "kernels"])
+    print(table.heading())
+    rows = []
+    with servers(serve, args.engines, args.threads, False) as pipes:
+        for work in works:
+            rows.append(row := race(work, pipes, args.rounds))
+            if "tilefold" in row["ms"]:
+                row["kernels"] = count_kernels(work)
+            print(table.line(row), flush=True)
+    return finish(rows, table, args)
 
 
 if __name__ == "__main__":

@@ -10,9 +10,8 @@ import engines
 import race
 import tilefold
 from programs import ROOT, python
+from race import PATHS
 from workload import Workload
-
-PATHS = sorted((ROOT / "bench" / "workloads").glob("*.onnxtxt"))
 
 
 def other_sizes(work):
