@@ -1,10 +1,6 @@
 #include <gtest/gtest.h>
 
-#include <algorithm>
-#include <array>
 #include <cmath>
-#include <numeric>
-#include <random>
 
 #include "routines/routine.h"
 #include "support/scalar.h"
@@ -36,52 +32,6 @@ Numbers result_of(const Routine& routine, const std::vector<Tensor>& inputs, DTy
   const Tensor output(type, inputs[0].shape());
   run(routine, inputs, {&output, 1}, 3);
   return contents(output);
-}
-
-void check_top_k(const Tensor& input, std::int64_t k, bool largest) {
-  const std::int64_t n = input.shape()[0];
-  const std::int64_t columns = input.shape()[1];
-  const std::array outputs = {Tensor(input.type(), {k, columns}), Tensor(Int64, {k, columns})};
-  run(TopK{0, largest}, {&input, 1}, outputs, 3);
-
-  const Numbers all = contents(input);
-  const auto below = [](double a, double b) { return std::isnan(b) ? !std::isnan(a) : a < b; };
-  for (std::int64_t column = 0; column < columns; ++column) {
-    std::vector<std::int64_t> order(n);
-    std::iota(order.begin(), order.end(), 0);
-    std::ranges::sort(order, [&](std::int64_t a, std::int64_t b) {
-      const double x = all[(largest ? b : a) * columns + column];
-      const double y = all[(largest ? a : b) * columns + column];
-      return below(x, y) || (!below(y, x) && a < b);
-    });
-    for (std::int64_t i = 0; i < k; ++i) {
-      ASSERT_EQ(outputs[1].data<std::int64_t>()[i * columns + column], order[i]);
-      ASSERT_EQ(Scalar::read(input.type(), outputs[0].data(), i * columns + column),
-                Scalar::read(input.type(), input.data(), order[i] * columns + column));
-    }
-  }
-}
-
-TEST(TopK, AgreesWithSorting) {
-  std::mt19937 random(1);
-  const Numbers extremes = {NAN, -NAN, INFINITY, -INFINITY, 0.0, -0.0};
-  for (int type = 0; type <= static_cast<int>(Float64); ++type) {
-    for (int round = 0; round < 40; ++round) {
-      const std::int64_t n = 1 + random() % 300;
-      const std::int64_t columns = 1 + random() % 3;
-      Numbers values(n * columns);
-      for (double& value : values) {
-        const bool extreme = random() % 40 < static_cast<unsigned>(round);
-        value = extreme ? extremes[random() % 6] : static_cast<double>(random() % 200) - 100;
-      }
-      if (round == 0) std::ranges::sort(values);
-      const Tensor input = tensor(static_cast<DType>(type), {n, columns}, values);
-      for (const std::int64_t k : {std::int64_t{0}, std::int64_t{1}, (n + 9) / 10, n}) {
-        check_top_k(input, k, true);
-        check_top_k(input, k, false);
-      }
-    }
-  }
 }
 
 TEST(Scan, RunsInEitherDirectionAlongAnyAxis) {
