@@ -15,7 +15,11 @@ CXX_FILES = $(shell find cli examples include python src tests tools tools -name
 TIDY_FILES = $(filter %.cpp,$(CXX_FILES))
 clang = $$(command -v clang-$(1)-22 || echo $(VENV)/clang-$(1))
 
-.PHONY: build configure demo lint format bench clean
+FIGURES := build/figures
+figures = --json $(FIGURES)/$(1).json --markdown $(FIGURES)/$(1).md
+
+.PHONY: build configure demo lint format clean
+.PHONY: bench bench-setup bench-sweep bench-chart
 .PHONY: test test-avx512 test-slow test-sanitize test-install test-all
 .NOTPARALLEL:
 
@@ -71,11 +75,24 @@ format:
 	$(VENV)/ruff format --quiet
 	@$(call clang,format) -i $(CXX_FILES)
 
-bench: configure
+bench-setup: configure
 	scripts/setup.sh bench
 	cmake --build build --target tilefold_python
-	$(RUN) bench/race.py
-	$(RUN) bench/minilm.py
+	mkdir -p $(FIGURES)
+
+bench: bench-setup
+	$(RUN) bench/race.py $(call figures,race)
+	$(RUN) bench/limits.py --json $(FIGURES)/limits.json
+	$(RUN) bench/minilm.py --json $(FIGURES)/minilm.json
+
+bench-sweep: bench-setup
+	$(RUN) bench/sweep.py $(call figures,sweep)
+
+# From the figures that the last `make bench bench-sweep` left.
+bench-chart:
+	$(RUN) bench/chart.py docs/performance.svg \
+	  --section 'The race' $(FIGURES)/race.json \
+	  --section 'The sweep' $(FIGURES)/sweep.json
 
 clean:
 	rm -rf build build-sanitize build-install

@@ -84,8 +84,8 @@ def numpy_ops() -> Ops:
         windows = np.lib.stride_tricks.sliding_window_view(padded, kernel_shape, (2, 3))
         return windows[:, :, :: strides[0], :: strides[1]].max((4, 5))
 
-    def top_k(x: Any, k: Ints, axis: int) -> Any:
-        best = np.argsort(-x.astype(float), axis, kind="stable")[..., : k[0]]
+    def top_k(x: Any, k: Ints, axis: int, largest: int = 1) -> Any:
+        best = np.argsort(x * (-1.0 if largest else 1.0), axis, kind="stable")[..., : k[0]]
         return np.take_along_axis(x, best, axis), best
 
     return _numpy_like(np) | {

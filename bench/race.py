@@ -7,13 +7,14 @@ symbolic sizes; Inductor and XLA compile for the exact sizes, which favours them
 
 import argparse
 import contextlib
+import fnmatch
 import json
 import multiprocessing
 import os
 import statistics
 import sys
 import time
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator
 from multiprocessing.connection import Connection
 from pathlib import Path
 
@@ -169,6 +170,16 @@ def count_kernels(work: Workload) -> int:
     import tilefold
 
     return len(tilefold.compile(work.model).explain().kernels)
+
+
+def matching(
+    names: Collection[str], patterns: list[str], parser: argparse.ArgumentParser
+) -> list[str]:
+    """The names that match any of the shell patterns, or all if there are none."""
+    for pattern in patterns:
+        if not fnmatch.filter(names, pattern):
+            parser.error(f"{pattern} matches none of {', '.join(names)}")
+    return [name for name in names if any(fnmatch.fnmatch(name, p) for p in patterns or ["*"])]
 
 
 def engine_names(text: str) -> list[str]:

@@ -5,7 +5,6 @@ data, odd sizes, matrix products, narrow types, one thread, and AVX2.
 """
 
 import argparse
-import fnmatch
 import itertools
 import sys
 from collections.abc import Iterator
@@ -40,14 +39,11 @@ def losses(rows: list[Row]) -> Iterator[str]:
 
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("patterns", nargs="*", default=["*"], help="such as 'rows/*' or '*top_k*'")
+    parser.add_argument("patterns", nargs="*", help="such as 'rows/*' or '*top_k*'")
     parser.add_argument("--list", action="store_true", help="only name the points")
     race.add_options(parser, ["tilefold", *engines.PEERS])
     args = parser.parse_args()
-    for pattern in args.patterns:
-        if not fnmatch.filter(POINTS, pattern):
-            parser.error(f"no point matches {pattern}; --list names them")
-    points = [p for p in POINTS.values() if any(fnmatch.fnmatch(p.name, q) for q in args.patterns)]
+    points = [POINTS[name] for name in race.matching(POINTS, args.patterns, parser)]
 
     if args.list:
         print(*(f"{p.name:28}{' x '.join(map(str, p.shape))}" for p in points), sep="\n")

@@ -1,6 +1,5 @@
 """The race's workloads are right at sizes that the race never uses."""
 
-import dataclasses
 import zlib
 
 import numpy as np
@@ -16,7 +15,7 @@ from workload import Workload
 
 def other_sizes(work):
     """The least sizes, some odd ones, and each size in turn about as long as in the race."""
-    least = {name: 50 if (work.name, name) == ("top_k", "V") else 1 for name in work.sizes}
+    least = work.least()
     rng = np.random.default_rng(zlib.crc32(work.name.encode()))
 
     def odd(most):
@@ -36,7 +35,7 @@ def test_the_race_has_all_its_workloads():
 def test_workload_agrees_with_numpy(path, isa):
     model = tilefold.compile((full := Workload.read(path)).model, isa=isa)
     for seed, sizes in enumerate(other_sizes(full)):
-        work = dataclasses.replace(full, sizes=sizes)
+        work = full.at(**sizes)
         feeds = work.inputs(seed)
         if "keep" in feeds:
             feeds["keep"][:, 0] = True  # the mean of no tokens is NaN, which agrees with nothing
