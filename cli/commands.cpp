@@ -77,7 +77,7 @@ int run(const Request& request) {
 
 int explain(const Request& request) {
   const Model model = compile(request.model, request.options);
-  const Report report = model.explain(read_inputs(model, request.inputs));
+  const Report report = model.explain(read_inputs(model, request.inputs), request.invention.sizes);
   if (request.json) {
     fmt::print("{}\n", to_json(model, report));
     return EXIT_SUCCESS;

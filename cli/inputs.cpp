@@ -17,8 +17,6 @@
 namespace tilefold::cli {
 namespace {
 
-using Sizes = std::map<std::string, std::int64_t>;
-
 const Tensor* find(const NamedTensors& tensors, const std::string& name) {
   const auto found = std::ranges::find(tensors, name, &NamedTensors::value_type::first);
   return found == tensors.end() ? nullptr : &found->second;
@@ -36,8 +34,8 @@ std::size_t name_length(const Model& model, const std::string& argument) {
 }
 
 /// The named sizes that the user has set, or that follow from the given tensors.
-Sizes known_sizes(const Model& model, const NamedTensors& given, const Sizes& set) {
-  Sizes sizes = set;
+NamedSizes known_sizes(const Model& model, const NamedTensors& given, const NamedSizes& set) {
+  NamedSizes sizes = set;
   std::set<std::string> names;
   for (const TensorInfo& input : model.inputs()) {
     const std::vector<Dimension> shape = input.shape.value_or(std::vector<Dimension>());
@@ -108,7 +106,7 @@ NamedTensors read_inputs(const Model& model, const std::vector<std::string>& arg
 }
 
 NamedTensors invent_missing(const Model& model, NamedTensors given, const Invention& invention) {
-  const Sizes sizes = known_sizes(model, given, invention.sizes);
+  const NamedSizes sizes = known_sizes(model, given, invention.sizes);
   std::mt19937_64 random(invention.seed);
   for (const TensorInfo& input : model.inputs()) {
     if (find(given, input.name) != nullptr) continue;

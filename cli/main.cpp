@@ -57,14 +57,19 @@ void add_model_options(CLI::App& command, Request& request) {
       ->check(CLI::IsMember({"avx2", "avx512"}));
 }
 
-void add_invention_options(CLI::App& command, Invention& invention) {
-  command.footer("Inputs that no file gives are random.");
+void add_size_option(CLI::App& command, Invention& invention, const std::string& help) {
   command.add_option("--size")
-      ->description("A named size of the random inputs; may repeat. The default is " +
-                    std::to_string(Invention::kDefaultSize))
+      ->description(help)
       ->type_name("NAME=N")
       ->multi_option_policy(CLI::MultiOptionPolicy::TakeAll)
       ->each([&](const std::string& setting) { set_size(invention, setting); });
+}
+
+void add_invention_options(CLI::App& command, Invention& invention) {
+  command.footer("Inputs that no file gives are random.");
+  add_size_option(command, invention,
+                  "A named size of the random inputs; may repeat. The default is " +
+                      std::to_string(Invention::kDefaultSize));
   command.add_option("--int-below", invention.int_below, "Bounds random int32 and int64 elements")
       ->check(at_least<std::int64_t>(1))
       ->capture_default_str();
@@ -110,8 +115,11 @@ int execute(int argc, char** argv) {
   };
 
   add_output_option(add("run", run, "Run a model on arrays from files"), request);
-  add("explain", explain, "Show the kernels, what each computes, and why they are apart")
-      .add_flag("--json", request.json, "Print JSON");
+  CLI::App& explaining =
+      add("explain", explain, "Show the kernels, what each computes, and why they are apart");
+  explaining.add_flag("--json", request.json, "Print JSON");
+  add_size_option(explaining, request.invention,
+                  "A named size, to count the bytes moved; repeat for each");
   CLI::App& checking = add("check", check, "Compare generated code with the reference evaluator");
   add_invention_options(checking, request.invention);
   checking

@@ -2,7 +2,6 @@
 
 #include <cstdint>
 #include <filesystem>
-#include <map>
 #include <optional>
 #include <string>
 #include <vector>
@@ -13,7 +12,7 @@ namespace tilefold::cli {
 
 /// How to make up the inputs that no file gives.
 struct Invention {
-  std::map<std::string, std::int64_t> sizes;
+  NamedSizes sizes;
   std::int64_t int_below = 2;  ///< 0 and 1 are valid as most indices and as masks
   std::uint64_t seed = 0;
 

@@ -3,6 +3,7 @@
 #include <cstddef>
 #include <cstdint>
 #include <filesystem>
+#include <map>
 #include <memory>
 #include <optional>
 #include <span>
@@ -39,11 +40,16 @@ struct TensorInfo {
 };
 
 using NamedTensors = std::vector<std::pair<std::string, Tensor>>;
+using NamedSizes = std::map<std::string, std::int64_t>;
 
 /// One kernel, in words that are meant for people and may change.
 struct KernelInfo {
-  std::vector<std::string> nodes;    ///< the model's nodes that it computes
-  std::vector<std::string> stages;   ///< each loop nest, with its axes and its schedule
+  std::vector<std::string> nodes;   ///< the model's nodes that it computes
+  std::vector<std::string> stages;  ///< each loop nest, with its axes and its schedule
+  /// The bytes that it reads and writes outside its scratch, counting each element once: in terms
+  /// of the named sizes, and as a number if those are known.
+  std::string bytes_formula;
+  std::optional<std::int64_t> bytes_moved;
   std::vector<std::string> reasons;  ///< why it is not part of the kernels that feed it
 };
 
@@ -68,16 +74,20 @@ class Model {
   const std::vector<TensorInfo>& optional_inputs() const;
   const std::vector<TensorInfo>& outputs() const;
 
-  /// Inputs are never written. Outputs own their elements, and come in the order of `outputs()`.
-  std::vector<Tensor> run(const std::vector<Tensor>& inputs) const;
-  NamedTensors run(const NamedTensors& inputs) const;
+  /// Inputs are never written. Outputs come in the order of `outputs()`, and own their elements
+  /// unless `out` has a tensor to write them into: by position for all, or by name for any. That
+  /// must have the output's type and shape, be aligned to its elements, and overlap no input and no
+  /// other output. If one does not, none is written.
+  std::vector<Tensor> run(const std::vector<Tensor>& inputs,
+                          const std::vector<Tensor>& out = {}) const;
+  NamedTensors run(const NamedTensors& inputs, const NamedTensors& out = {}) const;
 
   /// What `run` should give, computed slowly by plain loops and no generated code.
   NamedTensors evaluate(const NamedTensors& inputs) const;
 
   /// These describe what a call with `inputs` would run. They may be left out, unless the model's
-  /// structure depends on them.
-  Report explain(const NamedTensors& inputs = {}) const;
+  /// structure depends on them. In their place, `sizes` may give each named size of `inputs()`.
+  Report explain(const NamedTensors& inputs = {}, const NamedSizes& sizes = {}) const;
   std::string lower(Level level, const NamedTensors& inputs = {}) const;
 
   /// How many kernel variants have been compiled so far.

@@ -30,6 +30,11 @@ PyArrayObject* as_array(nb::handle object) {
   return reinterpret_cast<PyArrayObject*>(object.ptr());
 }
 
+Tensor view_of(PyArrayObject* dense, DType type) {
+  return {
+      type, {PyArray_DIMS(dense), PyArray_DIMS(dense) + PyArray_NDIM(dense)}, PyArray_DATA(dense)};
+}
+
 std::optional<DType> type_of(const PyArray_Descr* given) {
   for (int index = kTypeCount - 1; index >= 0; --index) {
     const PyArray_Descr* known = descriptors[index];
@@ -137,9 +142,25 @@ Tensor to_tensor(nb::handle object, const TensorInfo& input, std::vector<nb::obj
     array = nb::steal(PyArray_FromArray(as_array(array), descriptor(*type), NPY_ARRAY_IN_ARRAY));
     if (!array.is_valid()) refuse_unreadable(input, nb::python_error());
   }
-  PyArrayObject* dense = as_array(owners.emplace_back(std::move(array)));
-  return {
-      *type, {PyArray_DIMS(dense), PyArray_DIMS(dense) + PyArray_NDIM(dense)}, PyArray_DATA(dense)};
+  return view_of(as_array(owners.emplace_back(std::move(array))), *type);
+}
+
+Tensor to_destination(nb::handle object, std::string_view output) {
+  const auto unless = [&](std::string_view expected, std::string_view came) {
+    return Error(
+        fmt::format("the array for output {:?} must be {}, but is {}", output, expected, came));
+  };
+  // DLPack would not do: some immutable arrays do not say through it that they are.
+  if (!PyArray_Check(object.ptr())) {
+    throw unless("a NumPy array", fmt::format("of type {}", nb::inst_name(object).c_str()));
+  }
+  PyArrayObject* array = as_array(object);
+  const std::optional<DType> type = type_of(PyArray_DESCR(array));
+  if (!type) throw unless("of the output's type", nb::str(nb::getattr(object, "dtype")).c_str());
+  if (!PyArray_ISWRITEABLE(array)) throw unless("writable", "read-only");
+  if (!PyArray_IS_C_CONTIGUOUS(array)) throw unless("C-contiguous", "strided");
+  if (PyArray_ISBYTESWAPPED(array)) throw unless("in native byte order", "byte-swapped");
+  return view_of(array, *type);
 }
 
 nb::object to_array(const Tensor& tensor) {

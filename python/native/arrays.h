@@ -2,6 +2,7 @@
 
 // Arrays on their way between Python and tilefold. All of this needs the GIL.
 
+#include <string_view>
 #include <vector>
 
 #include "objects.h"
@@ -15,6 +16,9 @@ void import_numpy();
 /// A view of the array that `object` offers for `input`, or of a dense copy if it needs one. The
 /// view is valid as long as the objects that this adds to `owners`.
 Tensor to_tensor(nb::handle object, const TensorInfo& input, std::vector<nb::object>& owners);
+
+/// A view of the NumPy array that `object` must be, for `output` to be written into.
+Tensor to_destination(nb::handle object, std::string_view output);
 
 /// A NumPy array that shares `tensor`'s elements and keeps them alive.
 nb::object to_array(const Tensor& tensor);

@@ -1,5 +1,7 @@
 // tilefold._native: the C++ interface as plain Python values. tilefold/_model.py dresses it.
 
+#include <nanobind/stl/map.h>
+#include <nanobind/stl/optional.h>
 #include <nanobind/stl/string.h>
 #include <nanobind/stl/vector.h>
 
@@ -40,6 +42,7 @@ nb::tuple from_info(const TensorInfo& info) {
 
 nb::tuple from_kernel(const KernelInfo& kernel) {
   return nb::make_tuple(to_list(kernel.nodes, to_str), to_list(kernel.stages, to_str),
+                        to_str(kernel.bytes_formula), kernel.bytes_moved,
                         to_list(kernel.reasons, to_str));
 }
 
@@ -47,6 +50,11 @@ nb::dict from_named(const NamedTensors& tensors) {
   nb::dict arrays;
   for (const auto& [name, tensor] : tensors) arrays[to_str(name)] = to_array(tensor);
   return arrays;
+}
+
+std::string to_name(nb::handle key, const std::string& whose) {
+  if (std::string name; nb::try_cast(key, name)) return name;
+  throw Error(whose + "'s name must be a str, but is " + nb::repr(key).c_str());
 }
 
 /// A model, with its names kept as Python strings so that the usual call makes none.
@@ -73,14 +81,14 @@ class Binding {
   }
 
   nb::dict run(const nb::dict& feeds) const {
-    if (feeds.size() != input_names_.size()) return run_by_name(feeds);
+    if (feeds.size() != input_names_.size()) return run_into(feeds, {});
     std::vector<Tensor> inputs;
     std::vector<nb::object> owners;
     inputs.reserve(feeds.size());
     owners.reserve(feeds.size());
     for (std::size_t i = 0; i < input_names_.size(); ++i) {
       const nb::object array = nb::borrow(PyDict_GetItem(feeds.ptr(), input_names_[i].ptr()));
-      if (!array.is_valid()) return run_by_name(feeds);
+      if (!array.is_valid()) return run_into(feeds, {});
       inputs.push_back(to_tensor(array, model_.inputs()[i], owners));
     }
     const std::vector<Tensor> outputs = without_gil([&] { return model_.run(inputs); });
@@ -97,10 +105,7 @@ class Binding {
     NamedTensors inputs;
     std::vector<nb::object> owners;
     for (const auto [key, array] : feeds) {
-      std::string name;
-      if (!nb::try_cast(key, name)) {
-        throw Error(std::string("an input's name must be a str, but is ") + nb::repr(key).c_str());
-      }
+      const std::string name = to_name(key, "an input");
       const TensorInfo* input = find_input(name);
       // The model refuses an unknown name, whatever comes with it.
       inputs.emplace_back(name, input != nullptr ? to_tensor(array, *input, owners) : Tensor());
@@ -108,11 +113,24 @@ class Binding {
     return without_gil([&] { return work(inputs); });
   }
 
- private:
-  nb::dict run_by_name(const nb::dict& feeds) const {
-    return from_named(with_feeds(feeds, [&](const auto& inputs) { return model_.run(inputs); }));
+  /// The caller keeps the arrays of `out` alive, in a dict that no other thread has.
+  nb::dict run_into(const nb::dict& feeds, const nb::dict& out) const {
+    NamedTensors destinations;
+    for (const auto [key, array] : out) {
+      const std::string name = to_name(key, "an output");
+      destinations.emplace_back(name, to_destination(array, name));
+    }
+    const NamedTensors outputs =
+        with_feeds(feeds, [&](const auto& inputs) { return model_.run(inputs, destinations); });
+    nb::dict arrays;
+    for (std::size_t i = 0; i < outputs.size(); ++i) {
+      const nb::object& name = output_names_[i];
+      arrays[name] = out.contains(name) ? nb::object(out[name]) : to_array(outputs[i].second);
+    }
+    return arrays;
   }
 
+ private:
   const TensorInfo* find_input(const std::string& name) const {
     for (const auto* infos : {&model_.inputs(), &model_.optional_inputs()}) {
       const auto found = std::ranges::find(*infos, name, &TensorInfo::name);
@@ -130,9 +148,9 @@ nb::dict evaluate(const Binding& self, const nb::dict& feeds) {
       self.with_feeds(feeds, [&](const auto& inputs) { return self.model().evaluate(inputs); }));
 }
 
-nb::tuple explain(const Binding& self, const nb::dict& feeds) {
-  const Report report =
-      self.with_feeds(feeds, [&](const auto& inputs) { return self.model().explain(inputs); });
+nb::tuple explain(const Binding& self, const nb::dict& feeds, const NamedSizes& sizes) {
+  const Report report = self.with_feeds(
+      feeds, [&](const auto& inputs) { return self.model().explain(inputs, sizes); });
   return nb::make_tuple(to_list(report.kernels, from_kernel), to_str(to_string(report)));
 }
 
@@ -186,6 +204,7 @@ void define_module(nb::module_& module) {
       .def("compilations", [](const Binding& self) { return self.model().compilations(); })
       .def("call", &Binding::call)
       .def("run", &Binding::run)
+      .def("run_into", &Binding::run_into)
       .def("evaluate", evaluate)
       .def("explain", explain)
       .def("lower", lower);

@@ -1,5 +1,6 @@
 """A compiled model, and what it says about itself."""
 
+import numbers
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any
@@ -39,11 +40,16 @@ class KernelInfo:
     Attributes:
         nodes: The model's nodes that it computes.
         stages: Each loop nest, with its axes and its schedule.
+        bytes_formula: The bytes that it reads and writes outside its scratch, counting each element
+            once, in terms of the named sizes.
+        bytes_moved: The same as a number, if the sizes are known.
         reasons: Why it is not part of the kernels that feed it.
     """
 
     nodes: list[str]
     stages: list[str]
+    bytes_formula: str
+    bytes_moved: int | None
     reasons: list[str]
 
 
@@ -63,13 +69,18 @@ class Model:
 
     An input is a NumPy array or scalar, or anything in host memory that offers DLPack or the buffer
     protocol. It is never written, and is not copied if it is contiguous. Outputs are new NumPy
-    arrays. A mistake raises `Error` and leaves the model usable.
+    arrays, unless `out` has arrays to write them into. Those must be writable, C-contiguous NumPy
+    arrays of the right type and shape that overlap no input and no other output. A mistake raises
+    `Error` and leaves the model usable.
     """
 
-    __slots__ = ("__weakref__", "_native")
+    __slots__ = ("__weakref__", "_input_names", "_native", "_output_names", "_required_names")
 
     def __init__(self, native: _native.Model) -> None:
         self._native = native
+        self._required_names = [info[0] for info in native.inputs()]
+        self._input_names = {*self._required_names, *(info[0] for info in native.optional_inputs())}
+        self._output_names = [info[0] for info in native.outputs()]
 
     @property
     def inputs(self) -> list[TensorInfo]:
@@ -91,24 +102,42 @@ class Model:
         """How many kernel variants have been compiled so far."""
         return self._native.compilations()
 
-    def run(self, feeds: Mapping[str, object]) -> dict[str, NDArray[Any]]:
-        """The outputs by name, for the inputs by name."""
-        return self._native.run(feeds if type(feeds) is dict else _as_dict(feeds))
+    def run(
+        self, feeds: Mapping[str, object], out: Mapping[str, NDArray[Any]] | None = None
+    ) -> dict[str, NDArray[Any]]:
+        """The outputs by name, for the inputs by name. `out` has arrays for any of the outputs."""
+        if out is None:
+            return self._native.run(feeds if type(feeds) is dict else _as_dict(feeds))
+        return self._native.run_into(_as_dict(feeds), _as_dict(out, "the arrays in out"))
 
     def __call__(self, /, *arrays: object, **named: object) -> Any:
-        """The output, or a tuple of several, for the inputs by position or keyword."""
+        """The output, or a tuple of several, for the inputs by position or keyword.
+
+        The keyword `out` takes an array for the output, or a tuple with an array or None for each.
+        If the model has an input named "out", the keyword means that input.
+        """
         if named:
-            outputs = list(self._native.run(self._merge(arrays, named)).values())
+            out = None if "out" in self._input_names else named.pop("out", None)
+            feeds = self._merge(arrays, named)
+            if out is None:
+                outputs = list(self._native.run(feeds).values())
+            else:
+                outputs = list(self._native.run_into(feeds, self._name_outputs(out)).values())
         else:
             outputs = self._native.call(arrays)
         return outputs[0] if len(outputs) == 1 else tuple(outputs)
 
-    def explain(self, feeds: Mapping[str, object] | None = None) -> Report:
+    def explain(
+        self, feeds: Mapping[str, object] | None = None, *, sizes: Mapping[str, int] | None = None
+    ) -> Report:
         """The kernels that a call with `feeds` would run.
 
-        `feeds` may be left out, unless the model's structure depends on them.
+        `feeds` may be left out, unless the model's structure depends on them. In their place,
+        `sizes` may give each named size of `inputs`.
         """
-        kernels, text = self._native.explain({} if feeds is None else _as_dict(feeds))
+        kernels, text = self._native.explain(
+            {} if feeds is None else _as_dict(feeds), {} if sizes is None else _as_sizes(sizes)
+        )
         return Report([KernelInfo(*kernel) for kernel in kernels], text.rstrip("\n"))
 
     def __repr__(self) -> str:
@@ -126,7 +155,7 @@ class Model:
     def _merge(self, arrays: tuple[object, ...], named: dict[str, object]) -> dict[str, object]:
         if not arrays:
             return named
-        names = [info[0] for info in self._native.inputs()]
+        names = self._required_names
         if len(arrays) > len(names):
             self._native.call(arrays)  # raises, and says what the model takes
         for name in names[: len(arrays)]:
@@ -134,9 +163,28 @@ class Model:
                 raise _native.Error(f'input "{name}" is given both by position and by keyword')
         return dict(zip(names, arrays, strict=False)) | named
 
+    def _name_outputs(self, out: object) -> dict[str, object]:
+        names, arrays = self._output_names, out if isinstance(out, tuple) else (out,)
+        if len(arrays) != len(names):
+            came = f"has {len(arrays)}" if arrays is out else f"is of type {type(out).__name__}"
+            listed = ", ".join(f'"{name}"' for name in names)
+            raise _native.Error(
+                f"out must have an array or None for each of {listed} in a tuple, but {came}"
+            )
+        return {name: array for name, array in zip(names, arrays, strict=True) if array is not None}
 
-def _as_dict(feeds: object) -> dict[str, object]:
-    if not isinstance(feeds, Mapping):
-        came = type(feeds).__name__
-        raise _native.Error(f"the inputs must be a dict of arrays by name, but are of type {came}")
-    return dict(feeds)
+
+def _as_dict(arrays: object, what: str = "the inputs") -> dict[str, object]:
+    if not isinstance(arrays, Mapping):
+        came = type(arrays).__name__
+        raise _native.Error(f"{what} must be a dict of arrays by name, but are of type {came}")
+    return dict(arrays)
+
+
+def _as_sizes(sizes: object) -> dict[str, int]:
+    if isinstance(sizes, Mapping) and all(
+        isinstance(name, str) and isinstance(size, numbers.Integral) and int(size).bit_length() < 64
+        for name, size in sizes.items()
+    ):
+        return {name: int(size) for name, size in sizes.items()}
+    raise _native.Error(f"sizes must be a dict of 64-bit integers by name, but is {sizes!r}")

@@ -41,22 +41,4 @@ std::string to_string(const TensorInfo& info) {
   return fmt::format("{}: {}[{}]", info.name, type, fmt::join(sizes, ", "));
 }
 
-std::string to_string(const Report& report) {
-  const int count = length(report.kernels);
-  std::string text = fmt::format("{} kernel{}\n", count, count == 1 ? "" : "s");
-  const auto add = [&](std::string_view label, const std::vector<std::string>& lines) {
-    for (const std::string& line : lines) {
-      text += fmt::format("  {:<10}{}\n", label, line);
-      label = "";
-    }
-  };
-  for (int index = 0; index < count; ++index) {
-    text += fmt::format("\nkernel {}\n", index);
-    add("computes", report.kernels[index].nodes);
-    add("loops", report.kernels[index].stages);
-    add("apart", report.kernels[index].reasons);
-  }
-  return text;
-}
-
 }  // namespace tilefold

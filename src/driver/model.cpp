@@ -1,12 +1,17 @@
 #include "tilefold/model.h"
 
+#include <fmt/format.h>
+#include <fmt/ranges.h>
+
 #include <algorithm>
 #include <cstdint>
 #include <map>
+#include <set>
 #include <string_view>
 #include <utility>
 
 #include "driver/describe.h"
+#include "driver/destinations.h"
 #include "driver/dispatcher.h"
 #include "structured/evaluator.h"
 #include "support/containers.h"
@@ -50,8 +55,23 @@ std::vector<TensorInfo> declared_outputs(const Source& source) {
   });
 }
 
-bool is_aligned(const Tensor& tensor) {
-  return (reinterpret_cast<std::uintptr_t>(tensor.data()) & (size_of(tensor.type()) - 1U)) == 0;
+/// The values of the Dim symbols, once they have passed the checks that a call would meet.
+std::vector<std::int64_t> bind_sizes(const Facts& facts, const NamedSizes& sizes) {
+  const std::set<std::string> names(facts.dim_names().begin(), facts.dim_names().end());
+  const std::string known = names.empty() ? "all fixed" : fmt::to_string(fmt::join(names, ", "));
+  for (const auto& [name, size] : sizes) {
+    if (!names.contains(name)) fail("there is no size {:?}; the model's sizes are {}", name, known);
+    if (size < 0) fail("size {:?} must not be negative, but is {}", name, size);
+  }
+  std::vector<std::int64_t> dims = mapped(facts.dim_names(), [&](const std::string& name) {
+    if (!sizes.contains(name)) fail("size {:?} is missing; the model's sizes are {}", name, known);
+    return sizes.at(name);
+  });
+  if (const Check* failure = facts.first_failure(dims)) {
+    if (!failure->rule.empty()) throw Error(facts.explain(*failure, dims));
+    fail("these sizes do not get the usual kernels, so give the inputs of a call");
+  }
+  return dims;
 }
 
 /// The storage behind the Arguments of a call by name.
@@ -67,7 +87,9 @@ struct Model::State {
 
   Sorted sort(const NamedTensors& named) const;
   Dispatch dispatch(Arguments arguments) const;
-  std::vector<Tensor> run(Arguments arguments) const;
+  /// For each output, its tensor in `named` or null.
+  std::vector<const Tensor*> sort_destinations(const NamedTensors& named) const;
+  std::vector<Tensor> run(Arguments arguments, std::span<const Tensor* const> out) const;
   NamedTensors name_outputs(std::vector<Tensor> tensors) const;
   /// The compilation that a call with `named` would get, or with none, the usual call.
   Dispatch inspect(const NamedTensors& named) const;
@@ -132,10 +154,26 @@ Dispatch Model::State::dispatch(Arguments arguments) const {
   return call;
 }
 
-std::vector<Tensor> Model::State::run(Arguments arguments) const {
+std::vector<const Tensor*> Model::State::sort_destinations(const NamedTensors& named) const {
+  std::vector<const Tensor*> sorted(outputs.size());
+  for (const auto& [name, tensor] : named) {
+    const auto found = std::ranges::find(outputs, name, &TensorInfo::name);
+    if (found == outputs.end()) {
+      fail("there is no output {:?}; the model's outputs are {}", name, quoted_names(outputs));
+    }
+    if (std::exchange(sorted[found - outputs.begin()], &tensor) != nullptr) {
+      fail("the array for output {:?} is given twice", name);
+    }
+  }
+  return sorted;
+}
+
+std::vector<Tensor> Model::State::run(Arguments arguments,
+                                      std::span<const Tensor* const> out) const {
   const Dispatch call = dispatch(arguments);
-  return call.compilation->executable.run(call.inputs, call.dims,
-                                          dispatcher.source().options.threads);
+  const Source& source = dispatcher.source();
+  check_destinations(out, call, arguments, source.model);
+  return call.compilation->executable.run(call.inputs, call.dims, source.options.threads, out);
 }
 
 NamedTensors Model::State::name_outputs(std::vector<Tensor> tensors) const {
@@ -150,7 +188,9 @@ Dispatch Model::State::inspect(const NamedTensors& named) const {
   if (!named.empty()) {
     const Sorted sorted = sort(named);
     Dispatch call = dispatch({sorted.slots, sorted.tensors});
-    return {.compilation = call.compilation, .owner = std::move(call.owner)};
+    return {.compilation = call.compilation,
+            .dims = std::move(call.dims),
+            .owner = std::move(call.owner)};
   }
   if (const auto* usual = std::get_if<Compilation>(&dispatcher.usual())) return {usual};
   const auto& pins = std::get<Pins>(dispatcher.usual());
@@ -166,20 +206,27 @@ const std::vector<TensorInfo>& Model::inputs() const { return state_->inputs; }
 const std::vector<TensorInfo>& Model::optional_inputs() const { return state_->optional_inputs; }
 const std::vector<TensorInfo>& Model::outputs() const { return state_->outputs; }
 
-std::vector<Tensor> Model::run(const std::vector<Tensor>& inputs) const {
+std::vector<Tensor> Model::run(const std::vector<Tensor>& inputs,
+                               const std::vector<Tensor>& out) const {
   return guarded(state_->file, [&] {
     if (const int count = length(state_->inputs); length(inputs) != count) {
       fail("the model takes {} input{} ({}), but the call passes {}", count, count == 1 ? "" : "s",
            quoted_names(state_->inputs), inputs.size());
     }
-    return state_->run({state_->dispatcher.required(), inputs});
+    if (const int count = length(state_->outputs); !out.empty() && length(out) != count) {
+      fail("the model has {} output{} ({}), but out has {}", count, count == 1 ? "" : "s",
+           quoted_names(state_->outputs), out.size());
+    }
+    return state_->run({state_->dispatcher.required(), inputs},
+                       mapped(out, [](const Tensor& tensor) { return &tensor; }));
   });
 }
 
-NamedTensors Model::run(const NamedTensors& inputs) const {
+NamedTensors Model::run(const NamedTensors& inputs, const NamedTensors& out) const {
   return guarded(state_->file, [&] {
     const Sorted sorted = state_->sort(inputs);
-    return state_->name_outputs(state_->run({sorted.slots, sorted.tensors}));
+    return state_->name_outputs(
+        state_->run({sorted.slots, sorted.tensors}, state_->sort_destinations(out)));
   });
 }
 
@@ -192,10 +239,14 @@ NamedTensors Model::evaluate(const NamedTensors& inputs) const {
   });
 }
 
-Report Model::explain(const NamedTensors& inputs) const {
+Report Model::explain(const NamedTensors& inputs, const NamedSizes& sizes) const {
   return guarded(state_->file, [&] {
+    if (!inputs.empty() && !sizes.empty()) fail("give either inputs or sizes, not both");
     const Dispatch call = state_->inspect(inputs);
-    return Report{call.compilation->executable.kernels()};
+    KnownDims dims;
+    if (!inputs.empty()) dims = call.dims;
+    if (!sizes.empty()) dims = bind_sizes(call.compilation->program.facts, sizes);
+    return call.compilation->executable.explain(dims);
   });
 }
 

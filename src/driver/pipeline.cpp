@@ -2,12 +2,11 @@
 
 #include <fmt/core.h>
 
-#include <algorithm>
 #include <atomic>
 #include <utility>
 
 #include "backend/cpu/emit.h"
-#include "fuse/analysis.h"
+#include "driver/report.h"
 #include "fuse/kernels.h"
 #include "runtime/runner.h"
 #include "support/containers.h"
@@ -59,8 +58,9 @@ Executable::Executable(const structured::Program& program, std::shared_ptr<cpu::
 Executable::~Executable() = default;
 
 std::vector<Tensor> Executable::run(std::span<const Tensor> inputs,
-                                    std::span<const std::int64_t> dims, int threads) const {
-  return state_->runner.run(inputs, dims, threads);
+                                    std::span<const std::int64_t> dims, int threads,
+                                    std::span<const Tensor* const> out) const {
+  return state_->runner.run(inputs, dims, threads, out);
 }
 
 void Executable::precompile() const {
@@ -69,29 +69,8 @@ void Executable::precompile() const {
   state_->runner.set_up(available_threads());
 }
 
-std::vector<KernelInfo> Executable::kernels() const {
-  const fuse::Kernels& kernels = state_->kernels;
-  std::vector<KernelInfo> summaries;
-  for (int step = 0; step < length(kernels.steps); ++step) {
-    KernelInfo summary{.stages = state_->schedule.descriptions[step]};
-    std::vector<int> origins;
-    if (const auto* kernel = std::get_if<fuse::Kernel>(&kernels.steps[step])) {
-      if (is_setup(kernels, *kernel) || fuse::is_arithmetic_on_sizes(kernel->stages.back().nest))
-        continue;
-      summary.reasons = kernel->reasons;
-      for (const fuse::Stage& stage : kernel->stages) {
-        for (const int origin : stage.nest.origins) intern(origins, origin);
-      }
-    } else {
-      const auto& call = std::get<structured::Call>(kernels.steps[step]);
-      if (std::holds_alternative<CheckIndices>(call.routine)) continue;
-      origins = {call.origin};
-    }
-    std::ranges::sort(origins);
-    summary.nodes = mapped(origins, [&](int origin) { return kernels.origins[origin]; });
-    summaries.push_back(std::move(summary));
-  }
-  return summaries;
+Report Executable::explain(const KnownDims& dims) const {
+  return make_report(state_->kernels, state_->schedule, dims);
 }
 
 std::string Executable::kernel_text() const { return to_string(state_->kernels); }

@@ -2,6 +2,7 @@
 
 #include <cstdint>
 #include <memory>
+#include <optional>
 #include <span>
 #include <string>
 #include <vector>
@@ -13,6 +14,9 @@
 
 namespace tilefold {
 
+/// The values of a program's Dim symbols, if they are known.
+using KnownDims = std::optional<std::vector<std::int64_t>>;
+
 /// A structured program, fused, scheduled and planned. Machine code is made when first needed. All
 /// members may be called concurrently.
 class Executable {
@@ -21,15 +25,14 @@ class Executable {
   ~Executable();
 
   /// The caller has bound `dims` and seen the checks pass. Inputs are aligned to their elements.
+  /// `out` is empty, or has for each output null or a tensor that fits it.
   std::vector<Tensor> run(std::span<const Tensor> inputs, std::span<const std::int64_t> dims,
-                          int threads) const;
+                          int threads, std::span<const Tensor* const> out = {}) const;
 
   /// Compiles every variant now.
   void precompile() const;
 
-  /// The kernels and routines that a call runs, without checks of indices and work on constants or
-  /// sizes.
-  std::vector<KernelInfo> kernels() const;
+  Report explain(const KnownDims& dims) const;
 
   std::string kernel_text() const;
   std::string tile_text() const;

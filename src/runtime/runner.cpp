@@ -2,10 +2,14 @@
 
 #include <algorithm>
 #include <array>
+#include <map>
 
+#include "runtime/arena.h"
 #include "runtime/execute.h"
+#include "shape/integers.h"
 #include "support/containers.h"
 #include "support/memory.h"
+#include "support/recycling.h"
 
 namespace tilefold::runtime {
 namespace {
@@ -14,6 +18,12 @@ namespace {
 constexpr int kMostBindings = 8;
 
 std::intptr_t address(const void* pointer) { return reinterpret_cast<std::intptr_t>(pointer); }
+
+Tensor with_new_elements(const Tensor& blank) {
+  std::shared_ptr<void> memory = allocate_recycled(blank.bytes());
+  void* const data = memory.get();
+  return {blank.type(), blank.shape(), data, std::move(memory)};
+}
 
 }  // namespace
 
@@ -30,28 +40,43 @@ Binding Runner::link(Binding binding) const {
   return binding;
 }
 
-void Runner::set_up(int threads) {
-  if (is_set_up_.load(std::memory_order_acquire)) return;
-  const std::scoped_lock lock(setup_mutex_);
-  if (is_set_up_) return;
-
+/// Those that calls need share one allocation, so that small ones get huge pages too. What only the
+/// set-up uses need not outlive it.
+void Runner::house_derived_buffers() {
   const std::vector<std::int64_t> no_dims(plan_.dim_count);
   std::vector<bool> is_needed(plan_.buffers.size());
   for (const Step& step : plan_.steps) {
     for (const BufferId id : buffers_of(step)) is_needed[id] = true;
   }
-  // What only the set-up uses need not outlive it.
+  ArenaLayout layout;
+  std::map<BufferId, std::int64_t> offsets;
   for (const Step& step : plan_.setup) {
     for (const BufferId id : buffers_of(step)) {
       Buffer& buffer = plan_.buffers[id];
-      if (buffer.home != Buffer::Home::Derived || buffer.constant.data()) continue;
+      if (buffer.home != Buffer::Home::Derived || offsets.contains(id)) continue;
       if (is_needed[id]) {
-        buffer.constant = Tensor(buffer.type, {evaluate(buffer.count, no_dims)});
+        offsets[id] =
+            layout.take(checked_mul(evaluate(buffer.count, no_dims), size_of(buffer.type)));
       } else {
         buffer.home = Buffer::Home::Arena;
       }
     }
   }
+  const std::shared_ptr<void> memory = allocate(layout.bytes());
+  for (const auto& [id, offset] : offsets) {
+    Buffer& buffer = plan_.buffers[id];
+    buffer.constant = Tensor(buffer.type, {evaluate(buffer.count, no_dims)},
+                             static_cast<std::byte*>(memory.get()) + offset, memory);
+  }
+}
+
+void Runner::set_up(int threads) {
+  if (is_set_up_.load(std::memory_order_acquire)) return;
+  const std::scoped_lock lock(setup_mutex_);
+  if (is_set_up_) return;
+
+  house_derived_buffers();
+  const std::vector<std::int64_t> no_dims(plan_.dim_count);
   Binding binding = bind_steps(plan_, plan_.setup, no_dims, threads);
   const std::shared_ptr<void> arena = allocate(binding.arena_bytes);
   execute(link(std::move(binding)), std::array{std::intptr_t{0}, address(arena.get())}, threads);
@@ -71,8 +96,14 @@ std::shared_ptr<const Runner::Prepared> Runner::prepare(std::span<const std::int
     }
   }
   set_up(threads);
-  auto prepared = std::make_shared<const Prepared>(Prepared{
-      {dims.begin(), dims.end()}, threads, link(bind_steps(plan_, plan_.steps, dims, threads))});
+  std::vector<Tensor> outputs = mapped(plan_.outputs, [&](const View& output) {
+    return Tensor(plan_.buffers[output.buffer].type, evaluate(output.shape, dims), nullptr);
+  });
+  auto prepared = std::make_shared<const Prepared>(
+      Prepared{{dims.begin(), dims.end()},
+               threads,
+               std::move(outputs),
+               link(bind_steps(plan_, plan_.steps, dims, threads))});
   const std::scoped_lock lock(mutex_);
   recent_.insert(recent_.begin(), prepared);
   if (length(recent_) > kMostBindings) recent_.pop_back();
@@ -92,11 +123,14 @@ Runner::Arena Runner::take_arena(std::int64_t bytes) {
 }
 
 std::vector<Tensor> Runner::run(std::span<const Tensor> inputs, std::span<const std::int64_t> dims,
-                                int threads) {
-  std::vector<Tensor> outputs = mapped(plan_.outputs, [&](const View& output) {
-    return Tensor(plan_.buffers[output.buffer].type, evaluate(output.shape, dims));
-  });
+                                int threads, std::span<const Tensor* const> out) {
   const std::shared_ptr<const Prepared> prepared = prepare(dims, threads);
+  std::vector<Tensor> outputs;
+  outputs.reserve(prepared->outputs.size());
+  for (int i = 0; i < length(prepared->outputs); ++i) {
+    const bool is_given = i < length(out) && out[i] != nullptr;
+    outputs.push_back(is_given ? *out[i] : with_new_elements(prepared->outputs[i]));
+  }
   Arena arena = take_arena(prepared->binding.arena_bytes);
 
   std::vector<std::intptr_t> bases;

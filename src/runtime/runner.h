@@ -19,8 +19,9 @@ class Runner {
  public:
   Runner(Plan plan, Resolver resolve) : plan_(std::move(plan)), resolve_(std::move(resolve)) {}
 
+  /// Output `i` is written into `out[i]` if there is one and it is not null.
   std::vector<Tensor> run(std::span<const Tensor> inputs, std::span<const std::int64_t> dims,
-                          int threads);
+                          int threads, std::span<const Tensor* const> out);
 
   /// Does the work on constants, which the first call would otherwise do.
   void set_up(int threads);
@@ -29,6 +30,7 @@ class Runner {
   struct Prepared {
     std::vector<std::int64_t> dims;
     int threads = 1;
+    std::vector<Tensor> outputs;  ///< without elements
     Binding binding;
   };
 
@@ -37,6 +39,7 @@ class Runner {
     std::int64_t bytes = 0;
   };
 
+  void house_derived_buffers();
   Binding link(Binding binding) const;
   std::shared_ptr<const Prepared> prepare(std::span<const std::int64_t> dims, int threads);
   Arena take_arena(std::int64_t bytes);

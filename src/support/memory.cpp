@@ -24,15 +24,25 @@ std::size_t read_memory_limit() {
   return static_cast<std::size_t>(limit);
 }
 
+}  // namespace
+
 std::size_t memory_limit() {
   static const std::size_t limit = read_memory_limit();
   return limit;
 }
 
-}  // namespace
-
 std::shared_ptr<void> allocate(std::size_t bytes) {
-  const bool large = bytes >= 2 * kHugePageBytes;
+  std::shared_ptr<void> memory = reserve(bytes);
+  prefer_huge_pages(memory.get(), bytes);
+  return memory;
+}
+
+void prefer_huge_pages(void* reserved, std::size_t bytes) {
+  if (bytes >= kHugePageBytes) madvise(reserved, bytes, MADV_HUGEPAGE);
+}
+
+std::shared_ptr<void> reserve(std::size_t bytes) {
+  const bool large = bytes >= kHugePageBytes;
   if (large && bytes > memory_limit()) {
     fail("a buffer of {} bytes is larger than the memory that the process may have, {} bytes",
          bytes, memory_limit());
@@ -48,7 +58,6 @@ std::shared_ptr<void> allocate(std::size_t bytes) {
   }
   void* start = block;
   std::align(alignment, bytes, start, space);
-  if (large) madvise(start, bytes, MADV_HUGEPAGE);
   return {start, [block](void*) { std::free(block); }};
 }
 

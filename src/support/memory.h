@@ -7,8 +7,15 @@ namespace tilefold {
 
 inline constexpr std::size_t kCacheLineBytes = 64;
 
-/// Undefined memory on a cache line's boundary. More than the process may have is an Error that
-/// names the limit.
+/// The bytes that the process may have.
+std::size_t memory_limit();
+
+/// Undefined memory on a cache line's boundary, in huge pages if it is large. More than the process
+/// may have is an Error that names the limit.
 std::shared_ptr<void> allocate(std::size_t bytes);
+
+/// The two halves of `allocate`, for memory of which only the start may ever be used.
+std::shared_ptr<void> reserve(std::size_t bytes);
+void prefer_huge_pages(void* reserved, std::size_t bytes);
 
 }  // namespace tilefold

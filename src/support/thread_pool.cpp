@@ -5,17 +5,21 @@
 
 #include <algorithm>
 #include <atomic>
+#include <charconv>
 #include <chrono>
 #include <cmath>
 #include <condition_variable>
+#include <cstdlib>
 #include <exception>
 #include <mutex>
+#include <string_view>
 #include <system_error>
 #include <thread>
 #include <vector>
 
 #include "support/cgroup.h"
 #include "support/containers.h"
+#include "support/error.h"
 #include "support/float_modes.h"
 #include "support/memory.h"
 
@@ -183,9 +187,20 @@ void recruit(Job& job) {
   }
 }
 
+int parse_thread_count(std::string_view text) {
+  int count = 0;
+  const char* const end = text.data() + text.size();
+  if (std::from_chars(text.data(), end, count).ptr != end || count < 1 || count > kMaxThreads) {
+    fail("TILEFOLD_NUM_THREADS must be an integer from 1 to {}, but is {:?}", kMaxThreads, text);
+  }
+  return count;
+}
+
 }  // namespace
 
 int available_threads() {
+  const char* const wanted = std::getenv("TILEFOLD_NUM_THREADS");  // NOLINT(concurrency-mt-unsafe)
+  if (wanted != nullptr && *wanted != '\0') return parse_thread_count(wanted);
   static const double quota = cgroup_processors().value_or(kMaxThreads);
   cpu_set_t allowed;
   const int processors = sched_getaffinity(0, sizeof allowed, &allowed) == 0

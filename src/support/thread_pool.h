@@ -5,7 +5,8 @@
 
 namespace tilefold {
 
-/// How many threads the process can keep busy, given its affinity and its container's quota.
+/// How many threads the process can keep busy, given its affinity and its container's quota; or the
+/// value of TILEFOLD_NUM_THREADS.
 int available_threads();
 
 /// Calls `task(index, worker)` for each index below `count` on at most `threads` threads of the

@@ -16,6 +16,11 @@ BODIES = {
 }
 
 
+@pytest.fixture(autouse=True)
+def pool_of_eight(monkeypatch):
+    monkeypatch.setenv("TILEFOLD_NUM_THREADS", "8")
+
+
 def noise(*shape):
     return np.random.default_rng(sum(shape)).standard_normal(shape, np.float32)
 

@@ -49,6 +49,23 @@ TEST(Model, RunsByPositionAndByName) {
   EXPECT_EQ(model.explain(inputs).kernels.size(), 1);
 }
 
+TEST(Model, WritesIntoTheCallersTensors) {
+  const Model model = sum_over();
+  const Tensor columns(DType::Float32, {3}), rows(DType::Float32, {2});
+  EXPECT_EQ(model.run({matrix(), axes(0)}, {columns})[0].data(), columns.data());
+  const NamedTensors inputs{{"x", matrix()}, {"axes", axes(1)}};
+  EXPECT_EQ(model.run(inputs, {{"y", rows}})[0].second.data(), rows.data());
+
+  EXPECT_THROW(model.run({matrix(), axes(1)}, {columns}), Error);
+  EXPECT_THROW(model.run({matrix(), axes(0)}, {columns, rows}), Error);
+  EXPECT_THROW(model.run(inputs, {{"y", rows}, {"y", rows}}), Error);
+  EXPECT_THROW(model.run(inputs, {{"y", Tensor(DType::Float32, {2}, nullptr)}}), Error);
+  EXPECT_THROW(model.run(inputs, {{"y", Tensor(DType::Float32, {2}, inputs[1].second.data())}}),
+               Error);
+  EXPECT_EQ(floats(columns), (std::vector<float>{5, 7, 9}));
+  EXPECT_EQ(floats(rows), (std::vector<float>{6, 15}));
+}
+
 TEST(Model, TakesMisalignedInputs) {
   const auto misaligned = [](const Tensor& aligned) {
     const Tensor storage(DType::UInt8, {static_cast<std::int64_t>(aligned.bytes()) + 1});

@@ -1,4 +1,4 @@
-// A model never uses more threads than there are cores. An Executable does what it is told.
+// An Executable uses as many threads as it is told to, however few cores there are.
 
 #include <gtest/gtest.h>
 
