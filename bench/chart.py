@@ -19,22 +19,24 @@ TOP, LINE = 68, 18
 
 # The chart has a background of its own, since a page's theme need not be the system's.
 STYLE = """
-svg { --paper: #fff; --ink: #1f2328; --grid: #d8dee4; --ahead: #0969da; --behind: #bc4c00;
-      font: 12px sans-serif }
-@media (prefers-color-scheme: dark) {
-  svg { --paper: #0d1117; --ink: #e6edf3; --grid: #30363d; --ahead: #58a6ff; --behind: #f0883e }
-}
-rect { fill: var(--paper) }
-text { fill: var(--ink) }
-line { stroke: var(--grid) }
-line.even { stroke: var(--ink) }
-circle { fill: currentColor; stroke: currentColor; fill-opacity: 0.6 }
-.ahead { color: var(--ahead) }
-.behind { color: var(--behind) }
+svg { font-family: sans-serif; font-size: 12px; color: #1f2328 }
+rect { fill: #fff }
+text, circle { fill: currentColor }
+circle { stroke: currentColor; fill-opacity: 0.6 }
+line { stroke: currentColor; opacity: 0.15 }
+line.even { opacity: 1 }
+.ahead { color: #0969da }
+.behind { color: #bc4c00 }
 .exempt { fill-opacity: 0 }
 .title { font-weight: bold }
 .end { text-anchor: end }
 .middle { text-anchor: middle }
+@media (prefers-color-scheme: dark) {
+  svg { color: #e6edf3 }
+  rect { fill: #0d1117 }
+  .ahead { color: #58a6ff }
+  .behind { color: #f0883e }
+}
 """
 
 
