@@ -75,9 +75,9 @@ class Model {
   const std::vector<TensorInfo>& outputs() const;
 
   /// Inputs are never written. Outputs come in the order of `outputs()`, and own their elements
-  /// unless `out` has a tensor to write them into: by position for all, or by name for any. That
-  /// must have the output's type and shape, be aligned to its elements, and overlap no input and no
-  /// other output. If one does not, none is written.
+  /// unless `out` has a tensor to write them into: by name for any, or by position for all, with
+  /// `Tensor()` for those left out. It must have the output's type and shape, be aligned to its
+  /// elements, and overlap no input and no other output. If one does not, none is written.
   std::vector<Tensor> run(const std::vector<Tensor>& inputs,
                           const std::vector<Tensor>& out = {}) const;
   NamedTensors run(const NamedTensors& inputs, const NamedTensors& out = {}) const;

@@ -68,16 +68,26 @@ class Binding {
   const Model& model() const { return model_; }
 
   nb::list call(const nb::tuple& arrays) const {
-    // With a wrong count the tensors stay blank, and the model says what it takes.
-    std::vector<Tensor> inputs(arrays.size());
     std::vector<nb::object> owners;
-    owners.reserve(inputs.size());
-    if (inputs.size() == input_names_.size()) {
-      for (std::size_t i = 0; i < inputs.size(); ++i) {
-        inputs[i] = to_tensor(arrays[i], model_.inputs()[i], owners);
-      }
-    }
+    const std::vector<Tensor> inputs = to_inputs(arrays, owners);
     return to_list(without_gil([&] { return model_.run(inputs); }), to_array);
+  }
+
+  /// `out` has an array or None for each output.
+  nb::list call_into(const nb::tuple& arrays, const nb::tuple& out) const {
+    std::vector<Tensor> destinations(output_names_.size());
+    for (std::size_t i = 0; i < destinations.size(); ++i) {
+      if (!out[i].is_none()) destinations[i] = to_destination(out[i], model_.outputs()[i].name);
+    }
+    std::vector<nb::object> owners;
+    const std::vector<Tensor> inputs = to_inputs(arrays, owners);
+    const std::vector<Tensor> outputs =
+        without_gil([&] { return model_.run(inputs, destinations); });
+    nb::list results;
+    for (std::size_t i = 0; i < outputs.size(); ++i) {
+      results.append(out[i].is_none() ? to_array(outputs[i]) : nb::object(out[i]));
+    }
+    return results;
   }
 
   nb::dict run(const nb::dict& feeds) const {
@@ -131,6 +141,17 @@ class Binding {
   }
 
  private:
+  std::vector<Tensor> to_inputs(const nb::tuple& arrays, std::vector<nb::object>& owners) const {
+    // With a wrong count the tensors stay blank, and the model says what it takes.
+    std::vector<Tensor> inputs(arrays.size());
+    if (inputs.size() != input_names_.size()) return inputs;
+    owners.reserve(inputs.size());
+    for (std::size_t i = 0; i < inputs.size(); ++i) {
+      inputs[i] = to_tensor(arrays[i], model_.inputs()[i], owners);
+    }
+    return inputs;
+  }
+
   const TensorInfo* find_input(const std::string& name) const {
     for (const auto* infos : {&model_.inputs(), &model_.optional_inputs()}) {
       const auto found = std::ranges::find(*infos, name, &TensorInfo::name);
@@ -203,6 +224,7 @@ void define_module(nb::module_& module) {
       .def("outputs", infos<&Model::outputs>)
       .def("compilations", [](const Binding& self) { return self.model().compilations(); })
       .def("call", &Binding::call)
+      .def("call_into", &Binding::call_into)
       .def("run", &Binding::run)
       .def("run_into", &Binding::run_into)
       .def("evaluate", evaluate)

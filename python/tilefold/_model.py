@@ -116,15 +116,7 @@ class Model:
         The keyword `out` takes an array for the output, or a tuple with an array or None for each.
         If the model has an input named "out", the keyword means that input.
         """
-        if named:
-            out = None if "out" in self._input_names else named.pop("out", None)
-            feeds = self._merge(arrays, named)
-            if out is None:
-                outputs = list(self._native.run(feeds).values())
-            else:
-                outputs = list(self._native.run_into(feeds, self._name_outputs(out)).values())
-        else:
-            outputs = self._native.call(arrays)
+        outputs = self._call_with_keywords(arrays, named) if named else self._native.call(arrays)
         return outputs[0] if len(outputs) == 1 else tuple(outputs)
 
     def explain(
@@ -152,6 +144,19 @@ class Model:
         """The model's text at one of `_LEVELS`."""
         return self._native.lower(_LEVELS.index(level), _as_dict(feeds or {}))
 
+    def _call_with_keywords(
+        self, arrays: tuple[object, ...], named: dict[str, object]
+    ) -> list[NDArray[Any]]:
+        out = None if "out" in self._input_names else named.pop("out", None)
+        if out is None:
+            return list(self._native.run(self._merge(arrays, named)).values())
+        targets = self._one_for_each_output(out)
+        if not named:
+            return self._native.call_into(arrays, targets)
+        pairs = zip(self._output_names, targets, strict=True)
+        by_name = {name: array for name, array in pairs if array is not None}
+        return list(self._native.run_into(self._merge(arrays, named), by_name).values())
+
     def _merge(self, arrays: tuple[object, ...], named: dict[str, object]) -> dict[str, object]:
         if not arrays:
             return named
@@ -163,7 +168,7 @@ class Model:
                 raise _native.Error(f'input "{name}" is given both by position and by keyword')
         return dict(zip(names, arrays, strict=False)) | named
 
-    def _name_outputs(self, out: object) -> dict[str, object]:
+    def _one_for_each_output(self, out: object) -> tuple[object, ...]:
         names, arrays = self._output_names, out if isinstance(out, tuple) else (out,)
         if len(arrays) != len(names):
             came = f"has {len(arrays)}" if arrays is out else f"is of type {type(out).__name__}"
@@ -171,7 +176,7 @@ class Model:
             raise _native.Error(
                 f"out must have an array or None for each of {listed} in a tuple, but {came}"
             )
-        return {name: array for name, array in zip(names, arrays, strict=True) if array is not None}
+        return arrays
 
 
 def _as_dict(arrays: object, what: str = "the inputs") -> dict[str, object]:

@@ -74,6 +74,11 @@ std::vector<std::int64_t> bind_sizes(const Facts& facts, const NamedSizes& sizes
   return dims;
 }
 
+/// Null for `Tensor()`, the only tensor of rank 0 that has no element.
+const Tensor* unless_left_out(const Tensor& tensor) {
+  return tensor.shape().empty() && tensor.count() == 0 ? nullptr : &tensor;
+}
+
 /// The storage behind the Arguments of a call by name.
 struct Sorted {
   std::vector<int> slots;
@@ -217,8 +222,7 @@ std::vector<Tensor> Model::run(const std::vector<Tensor>& inputs,
       fail("the model has {} output{} ({}), but out has {}", count, count == 1 ? "" : "s",
            quoted_names(state_->outputs), out.size());
     }
-    return state_->run({state_->dispatcher.required(), inputs},
-                       mapped(out, [](const Tensor& tensor) { return &tensor; }));
+    return state_->run({state_->dispatcher.required(), inputs}, mapped(out, unless_left_out));
   });
 }
 

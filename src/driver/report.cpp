@@ -13,11 +13,42 @@
 namespace tilefold {
 namespace {
 
+using structured::BufferId;
+
+bool checks_indices(const fuse::Step& step) {
+  const auto* call = std::get_if<structured::Call>(&step);
+  return call != nullptr && std::holds_alternative<CheckIndices>(call->routine);
+}
+
 bool is_listed(const fuse::Kernels& kernels, const fuse::Step& step) {
-  if (const auto* kernel = std::get_if<fuse::Kernel>(&step)) {
-    return !is_setup(kernels, *kernel) && !fuse::is_arithmetic_on_sizes(kernel->stages.back().nest);
+  const auto* kernel = std::get_if<fuse::Kernel>(&step);
+  if (kernel == nullptr) return !checks_indices(step);
+  return !is_setup(kernels, *kernel) && !fuse::is_arithmetic_on_sizes(kernel->stages.back().nest);
+}
+
+/// What `of_step`, which is `buffers_read` or `buffers_written`, gives for all parts of the step.
+std::vector<BufferId> buffers(const fuse::Step& step,
+                              std::vector<BufferId> (*of_step)(const structured::Step&)) {
+  if (const auto* call = std::get_if<structured::Call>(&step)) return of_step(*call);
+  std::vector<BufferId> all;
+  for (const fuse::Stage& stage : std::get<fuse::Kernel>(step).stages) {
+    for (const BufferId id : of_step(stage.nest)) intern(all, id);
   }
-  return !std::holds_alternative<CheckIndices>(std::get<structured::Call>(step).routine);
+  return all;
+}
+
+/// For each step, the earlier ones whose results it reads.
+std::vector<std::vector<int>> find_producers(const fuse::Kernels& kernels) {
+  std::vector<std::vector<int>> writers(kernels.buffers.size()), producers(kernels.steps.size());
+  for (int step = 0; step < length(kernels.steps); ++step) {
+    for (const BufferId id : buffers(kernels.steps[step], structured::buffers_read)) {
+      for (const int writer : writers[id]) intern(producers[step], writer);
+    }
+    for (const BufferId id : buffers(kernels.steps[step], structured::buffers_written)) {
+      writers[id].push_back(step);
+    }
+  }
+  return producers;
 }
 
 /// Sorted, once each.
@@ -29,6 +60,28 @@ std::vector<int> origins_of(const fuse::Step& step) {
   }
   std::ranges::sort(origins);
   return origins;
+}
+
+/// The fuser's reasons, and those for the boundaries that it has no say in.
+std::vector<std::string> reasons_of(const fuse::Kernels& kernels, int step,
+                                    const std::vector<std::vector<int>>& producers) {
+  const auto* kernel = std::get_if<fuse::Kernel>(&kernels.steps[step]);
+  std::vector<std::string> reasons;
+  if (kernel != nullptr) reasons = kernel->reasons;
+  const auto add = [&](int producer, std::string_view reason) {
+    const std::vector<int> origins = origins_of(kernels.steps[producer]);
+    if (origins.empty() || !is_listed(kernels, kernels.steps[producer])) return;
+    intern(reasons, fmt::format("{} stays apart: {}", kernels.origins[origins.back()], reason));
+  };
+  for (const int producer : producers[step]) {
+    if (checks_indices(kernels.steps[producer])) {
+      for (const int source : producers[producer])
+        add(source, "it gives indices, which are checked first");
+    } else if (kernel == nullptr) {
+      add(producer, "a routine reads its operands from memory");
+    }
+  }
+  return reasons;
 }
 
 std::string readable(std::int64_t bytes) {
@@ -50,18 +103,18 @@ std::string traffic(const KernelInfo& kernel) {
 
 Report make_report(const fuse::Kernels& kernels, const tile::Schedule& schedule,
                    const KnownDims& dims) {
+  const std::vector<std::vector<int>> producers = find_producers(kernels);
   Report report;
   for (int index = 0; index < length(kernels.steps); ++index) {
     const fuse::Step& step = kernels.steps[index];
     if (!is_listed(kernels, step)) continue;
     const Size bytes = fuse::bytes_moved(kernels, step);
-    const auto* kernel = std::get_if<fuse::Kernel>(&step);
     report.kernels.push_back({
         .nodes = mapped(origins_of(step), [&](int origin) { return kernels.origins[origin]; }),
         .stages = schedule.descriptions[index],
         .bytes_formula = to_string(bytes, kernels.dim_names),
         .bytes_moved = dims ? evaluate(bytes, *dims) : bytes.constant(),
-        .reasons = kernel != nullptr ? kernel->reasons : std::vector<std::string>(),
+        .reasons = reasons_of(kernels, index, producers),
     });
   }
   return report;

@@ -102,7 +102,7 @@ def test_other_mistakes_are_refused_and_nothing_is_written(model):
         (lambda: model(X, out=y), 'each of "y", "z" in a tuple, but is of type ndarray'),
         (lambda: model(X, out=(y,)), 'each of "y", "z" in a tuple, but has 1'),
         (lambda: model(X[0], out=(y, None)), 'input "x" must have rank 2'),
-        (lambda: model(out=(y, None)), 'input "x" is missing'),
+        (lambda: model(out=(y, None)), "the model takes 1 input"),
     ]:
         with pytest.raises(tilefold.Error, match=message):
             call()

@@ -53,6 +53,7 @@ TEST(Model, WritesIntoTheCallersTensors) {
   const Model model = sum_over();
   const Tensor columns(DType::Float32, {3}), rows(DType::Float32, {2});
   EXPECT_EQ(model.run({matrix(), axes(0)}, {columns})[0].data(), columns.data());
+  EXPECT_EQ(floats(model.run({matrix(), axes(0)}, {Tensor()})[0]), floats(columns));
   const NamedTensors inputs{{"x", matrix()}, {"axes", axes(1)}};
   EXPECT_EQ(model.run(inputs, {{"y", rows}})[0].second.data(), rows.data());
 
