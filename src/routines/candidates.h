@@ -4,8 +4,6 @@
 // single comparison, since the processor would guess half of them wrong.
 
 #include <array>
-#include <numeric>
-#include <utility>
 
 #include "routines/order.h"
 #include "routines/radix_sort.h"
@@ -14,8 +12,6 @@ TILEFOLD_BEGIN_VECTOR_CODE
 
 /// Up to this many keys, comparing all pairs is faster than a radix sort.
 constexpr std::int64_t kMostSortedByRank = 192;
-
-constexpr std::int64_t divide_up(std::int64_t a, std::int64_t b) { return (a + b - 1) / b; }
 
 template <typename Key>
 std::int64_t count_above(const Key* keys, std::int64_t vectors, Key bound) {

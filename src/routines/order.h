@@ -7,6 +7,7 @@
 #include <type_traits>
 
 #include "routines/vectors.h"
+#include "support/element.h"
 
 TILEFOLD_BEGIN_VECTOR_CODE
 
@@ -20,9 +21,6 @@ struct IntegerOrder {
   using Key = Bits;
   Key flip;
 
-  static constexpr IntegerOrder of(bool is_signed, bool largest) {
-    return {static_cast<Key>((is_signed ? 0 : kWorst<Key>)^(largest ? 0 : -1))};
-  }
   template <typename V>
   V key(V bits) const {
     return bits ^ flip;
@@ -52,5 +50,93 @@ struct FloatOrder {
     return (magnitude > infinity ? V{} + kBest<Key> : number) ^ flip;
   }
 };
+
+/// Floats that the processor can compare in one instruction, where a key takes six.
+template <typename Number, typename Bits, bool kLargest>
+struct NativeOrder : FloatOrder<Bits> {};
+
+template <typename T, bool kLargest>
+constexpr auto order_of() {
+  constexpr int kFlip = kLargest ? 0 : -1;
+  if constexpr (std::is_same_v<T, Boolean>) {
+    return BooleanOrder{kFlip};
+  } else if constexpr (std::is_same_v<T, Float16>) {
+    return FloatOrder<std::int16_t>{0x7C00, kFlip};
+  } else if constexpr (std::is_same_v<T, BFloat16>) {
+    return FloatOrder<std::int16_t>{0x7F80, kFlip};
+  } else if constexpr (std::is_same_v<T, float>) {
+    return NativeOrder<T, std::int32_t, kLargest>{{0x7F80'0000, kFlip}};
+  } else if constexpr (std::is_same_v<T, double>) {
+    return NativeOrder<T, std::int64_t, kLargest>{{0x7FF0'0000'0000'0000, kFlip}};
+  } else {
+    using Key = std::make_signed_t<T>;
+    return IntegerOrder<Key>{(std::is_signed_v<T> ? 0 : kWorst<Key>)^kFlip};
+  }
+}
+
+/// The bits that an output holds for an element: its own, except that a bool is 0 or 1.
+template <typename Order, typename Key>
+Key output_bits(Key bits) {
+  return std::is_same_v<Order, BooleanOrder> ? bits != 0 : bits;
+}
+
+/// Marks, in a vector of elements, at least those whose key exceeds a limit.
+template <typename Order>
+struct Filter {
+  using Key = typename Order::Key;
+  Order order;
+  Key limit;
+
+  Filter(Order order, Key limit) : order(order), limit(limit) {}
+  auto operator()(const Key* from) const { return order.key(load(from)) > limit; }
+};
+
+template <typename Number, typename Key, bool kLargest>
+struct Filter<NativeOrder<Number, Key, kLargest>> {
+  Number bound;
+
+  /// A limit at the best end becomes an infinity. One past the worst end becomes NaN, which lets
+  /// everything through.
+  Filter(FloatOrder<Key> order, Key limit) {
+    const Key number =
+        std::max<Key>(lesser<Key>(limit, order.infinity + order.flip) ^ order.flip, -kBest<Key>);
+    const Key bits = number < 0 ? -number | kWorst<Key> : number;
+    bound = read<Number>(&bits);
+  }
+  auto operator()(const Key* from) const {
+    const auto numbers = read<Vector<Number>>(from);
+    return kLargest ? ~(numbers <= bound) : ~(numbers >= bound);
+  }
+};
+
+/// The greatest key in each lane of some vectors.
+template <typename Order, typename Key>
+Vector<Key> lane_maxima(Order order, const Key* from, std::int64_t vectors) {
+  Vector<Key> best = splat(kWorst<Key>);
+#pragma GCC unroll 4
+  for (std::int64_t v = 0; v < vectors; ++v) {
+    best = greater(best, order.key(load(from + v * kLanes<Key>)));
+  }
+  return best;
+}
+
+template <typename Number, typename Key, bool kLargest>
+Vector<Key> lane_maxima(NativeOrder<Number, Key, kLargest> order, const Key* from,
+                        std::int64_t vectors) {
+  using Numbers = Vector<Number>;
+  if (vectors % 4 == 0) {
+    Numbers best = read<Numbers>(from);
+    decltype(best < best) nans{};
+    for (const Key* at = from; at < from + vectors * kLanes<Key>; at += 4 * kLanes<Key>) {
+      const auto a = read<Numbers>(at), b = read<Numbers>(at + kLanes<Key>);
+      const auto c = read<Numbers>(at + 2 * kLanes<Key>), d = read<Numbers>(at + 3 * kLanes<Key>);
+      best = kLargest ? greater(best, greater(greater(a, b), greater(c, d)))
+                      : lesser(best, lesser(lesser(a, b), lesser(c, d)));
+      nans |= either_is_nan(a, b) | either_is_nan(c, d);
+    }
+    if (lane_bits(nans) == 0) return order.key(reinterpret_cast<Vector<Key>>(best));
+  }
+  return lane_maxima<FloatOrder<Key>>(order, from, vectors);
+}
 
 TILEFOLD_END_VECTOR_CODE

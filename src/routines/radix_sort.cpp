@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <array>
 #include <functional>
-#include <limits>
 #include <numeric>
 
 namespace tilefold::routines {
@@ -12,8 +11,11 @@ template <typename Key>
 const Place* radix_sort(Key* keys, Place* places, Key* spare_keys, Place* spare_places,
                         std::int64_t count) {
   if (std::is_sorted(keys, keys + count, std::greater<>{})) return places;
-  const auto digit = [](Key key, unsigned byte) {
-    return static_cast<std::uint8_t>((key ^ std::numeric_limits<Key>::max()) >> (8 * byte));
+  // Digits of the distance from the greatest key: where keys lie close, the high ones are all 0.
+  Key greatest = keys[0];
+  for (std::int64_t i = 0; i < count; ++i) greatest = std::max(greatest, keys[i]);
+  const auto digit = [greatest](std::uint64_t key, unsigned byte) {
+    return static_cast<std::uint8_t>((greatest - key) >> (8 * byte));
   };
   std::array<std::array<Place, 256>, sizeof(Key)> counts{};
   for (std::int64_t i = 0; i < count; ++i) {

@@ -18,17 +18,6 @@ constexpr std::int64_t kMostKeptWithoutAllocating = 256;
 using Offer = void (*)(const void* elements, std::int64_t begin, std::int64_t end, std::int64_t k,
                        void* values, std::int64_t* indices);
 
-/// The fastest `Offer` that this processor can run.
 Offer offer_function(DType type, bool largest);
-
-// The same code, compiled for each set of instructions.
-namespace baseline {
-Offer offer_function(DType type, bool largest);
-}
-#ifdef __x86_64__
-namespace avx2 {
-Offer offer_function(DType type, bool largest);
-}
-#endif
 
 }  // namespace tilefold::routines

@@ -42,6 +42,8 @@ using Vector [[gnu::vector_size(kVectorBytes)]] = T;
 template <typename T>
 constexpr std::int64_t kLanes = kVectorBytes / sizeof(T);
 
+constexpr std::int64_t divide_up(std::int64_t a, std::int64_t b) { return (a + b - 1) / b; }
+
 /// Reads memory of any type and alignment.
 template <typename T>
 T read(const void* from) {
@@ -73,6 +75,11 @@ V greater(V a, V b) {
 template <typename V>
 V lesser(V a, V b) {
   return a < b ? a : b;
+}
+
+template <typename V>
+auto either_is_nan(V a, V b) {
+  return (a != a) | (b != b);  // NOLINT(misc-redundant-expression)
 }
 
 template <typename T>

@@ -10,6 +10,7 @@
 #include <random>
 
 #include "routines/routine.h"
+#include "routines/selectors.h"
 #include "support/element.h"
 
 namespace tilefold {
@@ -138,7 +139,9 @@ TEST(Offer, AgreesWithAStableSortHoweverTheRowIsCut) {
 }
 
 TEST(Offer, AgreesWithAStableSortOnAnyProcessor) {
-  check_offers(routines::baseline::offer_function, 2000, 0, 9'000);
+  check_offers(
+      [](DType type, bool largest) { return routines::baseline::selectors(type, largest).offer; },
+      2000, 0, 9'000);
 }
 
 void check_routine(DType type, std::int64_t outer, std::int64_t length, std::int64_t inner,

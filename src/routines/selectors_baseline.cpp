@@ -1,0 +1,1 @@
+#include "routines/selectors_body.h"
