@@ -30,6 +30,17 @@ std::int64_t count_above(const Key* keys, std::int64_t vectors, Key bound) {
   return total;
 }
 
+/// Deals the vectors out to `sets` in turn, and returns the maximum of each lane in one set.
+template <typename Key>
+Vector<Key> maxima_of_set(const Key* keys, std::int64_t vectors, std::int64_t set,
+                          std::int64_t sets) {
+  Vector<Key> maxima = splat(kWorst<Key>);
+  for (std::int64_t v = set; v < vectors; v += sets) {
+    maxima = greater(maxima, load(keys + v * kLanes<Key>));
+  }
+  return maxima;
+}
+
 /// A bar that at least `k` keys reach, and that at most `k + slack` exceed. The keys fill whole
 /// vectors, and there are at least `k`.
 template <typename Key>
@@ -38,10 +49,7 @@ Key find_bar(const Key* keys, std::int64_t vectors, std::int64_t k, std::int64_t
   const std::int64_t sets = divide_up(k, kLanes<Key>);
   Vector<Key> lows = splat(kBest<Key>), highs = splat(kWorst<Key>);
   for (std::int64_t set = 0; set < sets; ++set) {
-    Vector<Key> maxima = splat(kWorst<Key>);
-    for (std::int64_t v = set; v < vectors; v += sets) {
-      maxima = greater(maxima, load(keys + v * kLanes<Key>));
-    }
+    const Vector<Key> maxima = maxima_of_set(keys, vectors, set, sets);
     lows = lesser(lows, maxima);
     highs = greater(highs, maxima);
   }

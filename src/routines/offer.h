@@ -11,7 +11,7 @@
 TILEFOLD_BEGIN_VECTOR_CODE
 
 /// A long piece is sieved in segments, whose maxima fit the stack and whose elements stay cached.
-constexpr std::int64_t kGroupsOnTheStack = 1024, kLongestGroup = 32;
+constexpr std::int64_t kGroupsOnTheStack = 512, kLongestGroup = 64;
 
 template <typename Key>
 struct Piece {
@@ -28,7 +28,7 @@ struct Best {
 
 template <typename Key>
 struct Workspace {
-  Key* keys;      ///< two arrays of `room`, then a vector for each group
+  Key* keys;      ///< two arrays of `room`, then two vectors for each group
   Place* places;  ///< two arrays of `room`
   std::int64_t room, groups;
 };
@@ -80,7 +80,7 @@ template <typename Order, typename Key>
 [[gnu::noinline]] void offer_with_workspace(Order order, Piece<Key> piece, Best<Key> best) {
   if (best.k <= kMostKeptWithoutAllocating) {
     constexpr std::int64_t kRoom = room(kMostKeptWithoutAllocating);
-    alignas(kVectorBytes) std::array<Key, 2 * kRoom + kGroupsOnTheStack * kLanes<Key>> keys;
+    alignas(kVectorBytes) std::array<Key, 2 * kRoom + 2 * kGroupsOnTheStack * kLanes<Key>> keys;
     std::array<Place, 2 * kRoom> places;
     return offer_segments(order, piece, best,
                           {keys.data(), places.data(), kRoom, kGroupsOnTheStack});
@@ -88,7 +88,7 @@ template <typename Order, typename Key>
   const std::int64_t length = piece.end - piece.begin;
   const std::int64_t size = std::min(room(best.k), length + kVectorBytes);
   const std::int64_t groups = std::min(4 * best.k, divide_up(length, kLanes<Key>));
-  const auto keys = std::make_unique_for_overwrite<Key[]>(2 * size + groups * kLanes<Key>);
+  const auto keys = std::make_unique_for_overwrite<Key[]>(2 * size + 2 * groups * kLanes<Key>);
   const auto places = std::make_unique_for_overwrite<Place[]>(2 * size);
   offer_segments(order, piece, best, {keys.get(), places.get(), size, groups});
 }

@@ -115,6 +115,7 @@ Vector<Key> lane_maxima(Order order, const Key* from, std::int64_t vectors) {
   Vector<Key> best = splat(kWorst<Key>);
 #pragma GCC unroll 4
   for (std::int64_t v = 0; v < vectors; ++v) {
+    prefetch_ahead(from + v * kLanes<Key>);
     best = greater(best, order.key(load(from + v * kLanes<Key>)));
   }
   return best;
@@ -128,6 +129,8 @@ Vector<Key> lane_maxima(NativeOrder<Number, Key, kLargest> order, const Key* fro
     Numbers best = read<Numbers>(from);
     decltype(best < best) nans{};
     for (const Key* at = from; at < from + vectors * kLanes<Key>; at += 4 * kLanes<Key>) {
+      prefetch_ahead(at);
+      prefetch_ahead(at + 2 * kLanes<Key>);
       const auto a = read<Numbers>(at), b = read<Numbers>(at + kLanes<Key>);
       const auto c = read<Numbers>(at + 2 * kLanes<Key>), d = read<Numbers>(at + 3 * kLanes<Key>);
       best = kLargest ? greater(best, greater(greater(a, b), greater(c, d)))

@@ -104,7 +104,7 @@ struct Search {
   }
 
   /// One pass finds the maximum of each lane in each group of vectors. The k-th of those is a high
-  /// bar, and only about k groups reach it.
+  /// bar, and only about k groups reach it. `maxima` has two vectors for each of `most_groups`.
   void sieve(std::int64_t at, std::int64_t end, Key* maxima, std::int64_t most_groups) {
     const std::int64_t vectors = (end - at) / kLanes<Key>;
     // Longer groups make the bar cheaper to find, and the visits dearer.
@@ -118,7 +118,14 @@ struct Search {
     for (std::int64_t g = 0; g < groups; ++g) {
       write(maxima + g * kLanes<Key>, lane_maxima(by, elements + at + g * stride, group));
     }
-    raise(find_bar(maxima, groups, k, slack(k)), false);
+    // Eight times k maxima give nearly as high a bar as all of them, and sooner.
+    const std::int64_t sets = divide_up(8 * k, kLanes<Key>);
+    const bool fold = sets <= groups / 2;
+    Key* const folded = maxima + groups * kLanes<Key>;
+    for (std::int64_t set = 0; fold && set < sets; ++set) {
+      write(folded + set * kLanes<Key>, maxima_of_set(maxima, groups, set, sets));
+    }
+    raise(find_bar(fold ? folded : maxima, fold ? sets : groups, k, slack(k)), false);
     if (stride < kStep || takes_all()) return collect_and_prune(at, end);
     for (std::int64_t first = 0; first < groups; first += 64) {
       const Key limit = out();

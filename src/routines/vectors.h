@@ -62,6 +62,13 @@ Vector<T> load(const T* from) {
   return read<Vector<T>>(from);
 }
 
+/// Asks for what a pass that is now at `at` will soon read. That need not exist.
+inline void prefetch_ahead(const void* at) {
+  constexpr std::uintptr_t kDistance = 3072;
+  // NOLINTNEXTLINE(performance-no-int-to-ptr): a pointer may not step outside its array.
+  __builtin_prefetch(reinterpret_cast<void*>(reinterpret_cast<std::uintptr_t>(at) + kDistance));
+}
+
 template <typename T>
 Vector<T> splat(T value) {
   return value - Vector<T>{};
