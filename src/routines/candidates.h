@@ -5,6 +5,7 @@
 
 #include <array>
 
+#include "routines/implementation.h"
 #include "routines/order.h"
 #include "routines/radix_sort.h"
 

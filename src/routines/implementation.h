@@ -8,6 +8,14 @@
 #include "routines/routine.h"
 #include "support/element.h"
 
+/// Makes a call in the namespace of the best set of instructions that this processor has.
+#ifdef __x86_64__
+#define TILEFOLD_FOR_THIS_PROCESSOR(call) \
+  (__builtin_cpu_supports("avx2") ? avx2::call : baseline::call)
+#else
+#define TILEFOLD_FOR_THIS_PROCESSOR(call) (baseline::call)
+#endif
+
 namespace tilefold::routines {
 
 void top_k(const TopK& options, const Tensor& input, const Tensor& values, const Tensor& indices,
@@ -17,6 +25,8 @@ void scatter(const Scatter& options, const Tensor& data, const Tensor& indices,
              const Tensor& updates, const Tensor& output, int threads);
 void check_indices(const CheckIndices& options, const Tensor& indices, std::int64_t size,
                    const Tensor& output);
+
+constexpr std::int64_t divide_up(std::int64_t a, std::int64_t b) { return (a + b - 1) / b; }
 
 /// A tensor seen as [outer, length, inner] around one of its axes.
 struct AroundAxis {

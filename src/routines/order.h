@@ -109,9 +109,8 @@ struct Filter<NativeOrder<Number, Key, kLargest>> {
   }
 };
 
-/// The greatest key in each lane of some vectors.
 template <typename Order, typename Key>
-Vector<Key> lane_maxima(Order order, const Key* from, std::int64_t vectors) {
+Vector<Key> lane_maxima_by_keys(Order order, const Key* from, std::int64_t vectors) {
   Vector<Key> best = splat(kWorst<Key>);
 #pragma GCC unroll 4
   for (std::int64_t v = 0; v < vectors; ++v) {
@@ -119,6 +118,33 @@ Vector<Key> lane_maxima(Order order, const Key* from, std::int64_t vectors) {
     best = greater(best, order.key(load(from + v * kLanes<Key>)));
   }
   return best;
+}
+
+/// The greatest key in each lane of some vectors. Floats have shorter ways, unless they meet a NaN.
+template <typename Order, typename Key>
+Vector<Key> lane_maxima(Order order, const Key* from, std::int64_t vectors) {
+  return lane_maxima_by_keys(order, from, vectors);
+}
+
+/// The greatest and the least number are among three extremes of the bits.
+template <typename Key>
+Vector<Key> lane_maxima(FloatOrder<Key> order, const Key* from, std::int64_t vectors) {
+  using Unsigned = Vector<std::make_unsigned_t<Key>>;
+  Vector<Key> highest = load(from);
+  auto last = read<Unsigned>(from), first = last;
+#pragma GCC unroll 4
+  for (const Key* at = from; at < from + vectors * kLanes<Key>; at += kLanes<Key>) {
+    prefetch_ahead(at);
+    highest = greater(highest, load(at));
+    last = greater(last, read<Unsigned>(at));
+    first = lesser(first, read<Unsigned>(at));
+  }
+  const auto lowest = reinterpret_cast<Vector<Key>>(last);
+  if (lane_bits(greater(highest, lowest & kBest<Key>) > order.infinity) != 0) {
+    return lane_maxima_by_keys(order, from, vectors);
+  }
+  return greater(order.key(order.flip == 0 ? highest : lowest),
+                 order.key(reinterpret_cast<Vector<Key>>(first)));
 }
 
 template <typename Number, typename Key, bool kLargest>
@@ -139,7 +165,7 @@ Vector<Key> lane_maxima(NativeOrder<Number, Key, kLargest> order, const Key* fro
     }
     if (lane_bits(nans) == 0) return order.key(reinterpret_cast<Vector<Key>>(best));
   }
-  return lane_maxima<FloatOrder<Key>>(order, from, vectors);
+  return lane_maxima_by_keys(order, from, vectors);
 }
 
 TILEFOLD_END_VECTOR_CODE

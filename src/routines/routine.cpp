@@ -37,7 +37,7 @@ routines::AroundAxis routines::around_axis(const Tensor& tensor, int axis) {
 void routines::for_ranges(std::int64_t count, std::int64_t elements_each, int threads,
                           const std::function<void(std::int64_t, std::int64_t)>& work) {
   const std::int64_t items = 1 + kElementsPerTask / std::max<std::int64_t>(elements_each, 1);
-  parallel_for((count + items - 1) / items, threads, [&](std::int64_t task, int) {
+  parallel_for(divide_up(count, items), threads, [&](std::int64_t task, int) {
     work(task * items, std::min(count, (task + 1) * items));
   });
 }

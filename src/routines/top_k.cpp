@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <cmath>
 #include <cstring>
-#include <numeric>
 #include <vector>
 
 #include "routines/implementation.h"
@@ -18,13 +17,6 @@ namespace {
 /// and in pieces of this many elements.
 constexpr std::int64_t kStripWidth = 32, kPieceLength = 2048;
 constexpr std::int64_t kLeastElementsOfAPart = 1 << 15;
-
-Selectors selectors(DType type, bool largest) {
-#ifdef __x86_64__
-  if (__builtin_cpu_supports("avx2")) return avx2::selectors(type, largest);
-#endif
-  return baseline::selectors(type, largest);
-}
 
 /// Copies a matrix of elements of one size, whatever their type.
 template <int kSize>
@@ -77,7 +69,7 @@ struct LongRows {
   int size;
   decltype(&transpose<1>) transpose_elements;
 
-  std::int64_t strips_across() const { return (rows.inner + kStripWidth - 1) / kStripWidth; }
+  std::int64_t strips_across() const { return divide_up(rows.inner, kStripWidth); }
 
   Strip strip(std::int64_t number) const {
     const std::int64_t column = number % strips_across() * kStripWidth;
@@ -165,7 +157,9 @@ int count_parts(const Rows& rows, int threads) {
 
 }  // namespace
 
-Offer offer_function(DType type, bool largest) { return selectors(type, largest).offer; }
+Offer offer_function(DType type, bool largest) {
+  return TILEFOLD_FOR_THIS_PROCESSOR(selectors(type, largest)).offer;
+}
 
 void top_k(const TopK& options, const Tensor& input, const Tensor& values, const Tensor& indices,
            int threads) {
@@ -173,7 +167,7 @@ void top_k(const TopK& options, const Tensor& input, const Tensor& values, const
   const Rows rows{input.data(), values.data(), indices.data<std::int64_t>(),
                   length,       inner,         values.shape()[options.axis]};
   ensure(rows.k <= length, "k exceeds the length of its axis");
-  const Selectors select = selectors(input.type(), options.largest);
+  const Selectors select = TILEFOLD_FOR_THIS_PROCESSOR(selectors(input.type(), options.largest));
   const int size = size_of(input.type());
   if (are_short(rows, size)) {
     return for_ranges(

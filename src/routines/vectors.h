@@ -42,8 +42,6 @@ using Vector [[gnu::vector_size(kVectorBytes)]] = T;
 template <typename T>
 constexpr std::int64_t kLanes = kVectorBytes / sizeof(T);
 
-constexpr std::int64_t divide_up(std::int64_t a, std::int64_t b) { return (a + b - 1) / b; }
-
 /// Reads memory of any type and alignment.
 template <typename T>
 T read(const void* from) {

@@ -1,1 +1,0 @@
-#include "routines/selectors_body.h"
