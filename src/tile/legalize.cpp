@@ -64,15 +64,16 @@ Expr floored_remainder(Expr a, Expr b) {
 
 std::optional<structured::Formula> legalize(ScalarOp op, DType operand, DType result) {
   const bool casts_half = op == ScalarOp::Cast && (is_half(operand) || is_half(result));
-  const bool is_math = info(op).domain == Domain::Floats && info(op).cost > 1;
+  const bool is_math =
+      op == ScalarOp::Pow || (info(op).domain == Domain::Floats && info(op).cost > 1);
   if (!casts_half && !is_math && op != ScalarOp::Mod) return std::nullopt;
 
   structured::Formula formula;
-  const Expr x = formula.body.argument(0, operand);
-  const std::optional<Expr> value = casts_half ? legal_cast(x, result)
-                                    : is_math
-                                        ? expand_math(op, x)
-                                        : floored_remainder(x, formula.body.argument(1, operand));
+  std::vector<Expr> x;
+  for (int i = 0; i < info(op).arity; ++i) x.push_back(formula.body.argument(i, operand));
+  const std::optional<Expr> value = casts_half ? legal_cast(x[0], result)
+                                    : is_math  ? expand_math(op, x)
+                                               : floored_remainder(x[0], x[1]);
   if (!value) return std::nullopt;
   formula.results = {value->id()};
   return formula;
