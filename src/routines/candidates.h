@@ -3,6 +3,7 @@
 // Selecting and sorting among keys, of which the greater is the better. Nothing here branches on a
 // single comparison, since the processor would guess half of them wrong.
 
+#include <algorithm>
 #include <array>
 
 #include "routines/implementation.h"

@@ -2,6 +2,7 @@
 
 // Takes a piece of a row into its best k: searches it, sorts what is found, and merges.
 
+#include <algorithm>
 #include <array>
 #include <memory>
 

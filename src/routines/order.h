@@ -3,6 +3,7 @@
 // The orders of top-k. Each maps an element's bits to a *key*: a signed integer of the same width
 // that is greater for a better element, and equal for a tie. `key` takes one element or a vector.
 
+#include <algorithm>
 #include <limits>
 #include <type_traits>
 

@@ -6,7 +6,7 @@
 namespace tilefold::routines {
 namespace {
 
-/// Strips are cut at multiples of this, to keep vectors whole and threads off each other's lines.
+/// Strips are cut at multiples of this, to keep vectors whole.
 constexpr std::int64_t kStripStep = 32;
 constexpr std::int64_t kLinesTogether = 4, kNarrowestStrip = 8;
 
@@ -26,9 +26,9 @@ void scan(const Scan& options, const Tensor& input, const Tensor& output, int th
                         scanners.apart(lines, begin * group, std::min(count, end * group));
                       });
   }
-  // As wide as still gives each thread a strip, since long runs of memory stream best.
-  const std::int64_t wanted =
-      std::max(divide_up(threads, around.outer), divide_up(around.inner, kWidestStrip));
+  // Strips are never made narrow for the sake of threads: the prefetchers of threads that write
+  // to one page take each other's cache lines, and two are then slower than one.
+  const std::int64_t wanted = divide_up(around.inner, kWidestStrip);
   const std::int64_t width =
       std::min(around.inner, divide_up(around.inner, wanted * kStripStep) * kStripStep);
   const std::int64_t strips = divide_up(around.inner, width);

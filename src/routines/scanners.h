@@ -24,7 +24,7 @@ struct Lines {
   std::int64_t lag() const { return exclusive ? step() : 0; }
 };
 
-constexpr std::int64_t kWidestStrip = 1024;
+constexpr std::int64_t kWidestStrip = 2048;
 
 /// Each scans the lines from `begin` to `end`, and adds in the same order as the other.
 struct Scanners {

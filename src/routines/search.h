@@ -3,6 +3,7 @@
 // Finds the elements that may be among the best k. A *bar* is a key that k elements are known to
 // reach, so that whatever lies below it is out. The art is to have a high bar early.
 
+#include <algorithm>
 #include <bit>
 #include <cmath>
 

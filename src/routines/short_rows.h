@@ -2,6 +2,7 @@
 
 // Top-k of short rows, a row in each lane, by an insertion sort without branches.
 
+#include <algorithm>
 #include <array>
 
 #include "routines/order.h"

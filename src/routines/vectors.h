@@ -5,11 +5,10 @@
 // in a namespace of its own: a compiler flag would also reach the inline functions of other
 // headers, and the linker might pick those copies for everyone.
 
-#include <algorithm>
 #include <cstdint>
 #include <cstring>
 
-#ifdef __x86_64__
+#ifdef TILEFOLD_AVX2
 #include <immintrin.h>
 #endif
 

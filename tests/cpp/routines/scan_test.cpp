@@ -55,7 +55,7 @@ TEST(Scan, AgreesWithAPlainLoopBitForBit) {
     const auto type = static_cast<DType>(round % (static_cast<int>(DType::Float64) + 1));
     const Scan options{static_cast<Scan::Kind>(random() % 2), 1, random() % 2 == 0,
                        random() % 2 == 0};
-    const std::int64_t inner = 1 + random() % std::array{1, 12, 80, 2500}[round % 4];
+    const std::int64_t inner = 1 + random() % std::array{1, 12, 80, 4500}[round % 4];
     const std::int64_t length = 1 + random() % (3 + 600 / inner), outer = 1 + random() % 9;
     const Tensor input(type, {outer, length, inner});
     const Tensor output(type, input.shape()), portable(type, input.shape());

@@ -144,6 +144,25 @@ TEST(Offer, AgreesWithAStableSortOnAnyProcessor) {
       2000, 0, 9'000);
 }
 
+TEST(TopK, DoesShortRowsOnAnyProcessor) {
+  Random random(3);
+  for (int round = 0; round < 200; ++round) {
+    const auto type = static_cast<DType>(round % kTypes);
+    const bool largest = round % 2 == 0;
+    const std::int64_t length = up_to(routines::kLongestShortRow, random);
+    const std::int64_t inner = up_to(40, random), k = up_to(length, random);
+    const Tensor input = sample(type, {length, inner}, random);
+    const Tensor values(type, {k, inner}), indices(DType::Int64, {k, inner});
+    const routines::Rows rows{input.data(), values.data(), indices.data<std::int64_t>(),
+                              length,       inner,         k};
+    routines::baseline::selectors(type, largest).short_rows(rows, 0, inner);
+    for (std::int64_t i = 0; i < inner; ++i) {
+      ASSERT_TRUE(is_top_k(input, {i, inner, length}, largest, values, indices, {i, inner, k}))
+          << "round " << round;
+    }
+  }
+}
+
 void check_routine(DType type, std::int64_t outer, std::int64_t length, std::int64_t inner,
                    std::int64_t k, int threads, Random& random) {
   const bool largest = random() % 2 == 0;
@@ -168,6 +187,13 @@ TEST(TopK, AgreesWithAStableSortAlongAnyAxis) {
     const std::int64_t outer = up_to(1 + 5000 / (length * inner), random);
     const std::int64_t k = round % 5 == 0 ? length : up_to(length + 1, random) - 1;
     check_routine(static_cast<DType>(round % kTypes), outer, length, inner, k, 3, random);
+  }
+}
+
+TEST(TopK, TakesARowOfSeveralSegments) {
+  Random random(4);
+  for (const DType type : {DType::Float32, DType::Float64, DType::Int64}) {
+    check_routine(type, 1, 300'000, 1, 50, 1, random);
   }
 }
 
