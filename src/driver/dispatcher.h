@@ -14,9 +14,9 @@ namespace tilefold {
 struct Dispatch {
   const Compilation* compilation = nullptr;
   std::vector<std::int64_t> dims;
-  /// The arguments that are not compiled in: the call's own, or else those in `remaining`.
+  /// The arguments that are not compiled in: the call's own, or else those in one of the vectors.
   std::span<const Tensor> inputs;
-  std::vector<Tensor> remaining;
+  std::vector<Tensor> completed, remaining;
   /// Keeps `compilation` alive, should it be evicted during the call.
   std::shared_ptr<const Specialization> owner;
 };
@@ -39,11 +39,15 @@ class Dispatcher {
   Dispatch dispatch(Arguments arguments) const;
 
  private:
+  void prepare_for_optional_inputs();
   std::shared_ptr<const Specialization> specialize(Arguments arguments, const Pins& pins) const;
 
   Source source_;
   std::vector<int> required_;
   Specialization root_;  // for the required inputs, with nothing pinned
+  // By slot, for a precompiled model with optional inputs; otherwise empty.
+  std::vector<int> every_slot_;
+  std::vector<Tensor> defaults_;
 
   mutable std::mutex mutex_;
   mutable std::vector<std::shared_ptr<const Specialization>> recent_;  // the latest comes first

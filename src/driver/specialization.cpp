@@ -80,15 +80,15 @@ std::unique_ptr<const Specialization::Rung> Specialization::build(int index) con
   } catch (const InternalError&) {
     throw;
   } catch (const Error&) {
-    if (!assumed.may_guess) throw;
+    if (assumed.needed == Confidence::Certain) throw;
     return std::make_unique<Rung>(Refuted{});
   }
   return std::make_unique<Rung>(std::in_place_type<Compilation>, source_, assumed, *graph);
 }
 
 onnx::ImportOptions Specialization::assumptions(int index) const {
-  onnx::ImportOptions assumed{.may_guess = index < kRungs - 1,
-                              .equate_named_dims = index == 0,
+  onnx::ImportOptions assumed{.needed = static_cast<Confidence>(index),
+                              .assume = source_.options.assume,
                               .outputs = source_.options.outputs};
   for (int i = 0; i < length(pins_); ++i) {
     const onnx::Declaration& input = source_.model.inputs[slots_[i]];

@@ -25,11 +25,11 @@ enum class Pin : std::uint8_t { Nothing, Rank, Shape, Contents };
 using Pins = std::vector<Pin>;
 
 /// The compilations for those calls that pass the same inputs and agree in what is pinned. They
-/// form a ladder, from the one that guesses most to the one that guesses nothing, and each is made
+/// form a ladder, with a rung for each Confidence that guesses may need to have, and each is made
 /// at first need. All members may be called concurrently.
 class Specialization {
  public:
-  static constexpr int kRungs = 3;
+  static constexpr int kRungs = static_cast<int>(Confidence::Certain) + 1;
   /// The rung's guesses contradict the model, so it serves no call.
   struct Refuted {};
   /// `Pins` means that the model cannot be compiled until these are fixed.

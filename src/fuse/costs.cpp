@@ -1,15 +1,23 @@
 #include "fuse/costs.h"
 
 #include <algorithm>
+#include <cmath>
 
 namespace tilefold::fuse {
 namespace {
 
+// The middle of a short range, since at its top a remainder such as `100 - n` would seem empty.
+double estimate(const Symbol& symbol) {
+  const auto least = static_cast<double>(symbol.least);
+  return std::clamp(kUnknownSize, least, std::ceil((least + static_cast<double>(symbol.most)) / 2));
+}
+
 double estimate(const Factor& factor) {
-  if (factor.op == Factor::Op::Symbol) return kUnknownSize;
+  if (factor.op == Factor::Op::Symbol) return estimate(factor.symbol);
   const double left = fuse::estimate(factor.left);
   const double right = fuse::estimate(factor.right);
-  if (factor.op == Factor::Op::FloorDiv) return right == 0 ? 0 : left / right;
+  if (factor.op == Factor::Op::FloorDiv || factor.op == Factor::Op::ExactDiv)
+    return right == 0 ? 0 : left / right;
   return factor.op == Factor::Op::Min ? std::min(left, right) : std::max(left, right);
 }
 

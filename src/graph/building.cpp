@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <limits>
+#include <tuple>
 
 #include "graph/lowering.h"
 #include "graph/symbolic.h"
@@ -99,6 +100,14 @@ void require_nonnegative(Graph& graph, const Shape& sizes) {
       graph.fail("a size cannot be negative, but one is {}", size.offset());
     }
     graph.facts().require(Relation::AtMost, 0, size, graph.rule("a size cannot be negative"));
+  }
+}
+
+void cancel_axes(Size& a, Size& b, const Shape& axes) {
+  for (const Size& axis : axes) {
+    if (axis.constant()) continue;
+    const std::optional<Size> rest = exact_quotient(a, axis), other = exact_quotient(b, axis);
+    if (rest && other) std::tie(a, b) = std::pair(*rest, *other);
   }
 }
 

@@ -20,6 +20,8 @@ DType common_type(std::span<const Value> values);
 void require_numbers(Value value);
 /// For sizes that a front end gives.
 void require_nonnegative(Graph& graph, const Shape& sizes);
+/// Divides `a` and `b` by each unknown size among `axes` that divides both.
+void cancel_axes(Size& a, Size& b, const Shape& axes);
 /// The rule of `broadcast_to`.
 void require_broadcasts_to(Value value, const Shape& shape);
 

@@ -15,10 +15,14 @@ namespace {
 // out a shape's sums can square their length. Past these bounds the sizes are fixed instead.
 constexpr std::int64_t kMaxComplexity = 200;
 constexpr double kMaxCountTerms = 1024;
+// A broadcast may also mention each of this many symbols once.
+constexpr std::int64_t kMaxBroadcastOperands = 1000;
 
 void bound_sizes(const Graph& graph, const Node& node) {
+  const std::int64_t operands =
+      std::min<std::int64_t>(length(graph.facts().dim_names()), kMaxBroadcastOperands);
   for (const Size& size : sizes(node)) {
-    if (size.complexity() > kMaxComplexity) specialize(graph, {}, {size});
+    if (size.complexity() > kMaxComplexity + 2 * operands) specialize(graph, {}, {size});
   }
   double count_terms = 1;
   for (const Size& size : node.shape) {
@@ -97,15 +101,15 @@ void specialize(const Graph& graph, std::vector<NodeId> nodes, std::vector<Size>
     }
     for (const Size& size : graph::sizes(graph[id])) sizes.push_back(size);
   }
-  std::set<Symbol> unknown;
+  std::set<int> unknown;
   for (const Size& size : sizes) {
-    for (const Symbol symbol : symbols(graph.facts().simplify(size))) unknown.insert(symbol);
+    for (const Symbol symbol : symbols(graph.facts().simplify(size))) unknown.insert(symbol.id);
   }
   if (read_inputs.empty() && unknown.empty()) return;
 
   NeedsSpecialization needs;
   const auto is_unknown = [&](const Size& size) {
-    return size.symbol() && unknown.contains(*size.symbol());
+    return size.symbol() && unknown.contains(size.symbol()->id);
   };
   for (int position = 0; position < length(graph.inputs()); ++position) {
     const Port& input = graph.inputs()[position];

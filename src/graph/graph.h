@@ -66,8 +66,8 @@ class Graph {
     NodeId node;
   };
 
-  /// See `Facts` for `may_guess`.
-  explicit Graph(bool may_guess = false) : facts_(may_guess) {}
+  /// Its facts decline guesses that are less sure than `needed`.
+  explicit Graph(Confidence needed = Confidence::Certain) : facts_(needed) {}
 
   Facts& facts() { return facts_; }
   const Facts& facts() const { return facts_; }

@@ -186,8 +186,15 @@ class Interpreter {
   /// Truncating division.
   Element quotient(const Size& a, const Size& b) const {
     if (!facts_.knows(Relation::AtMost, 0, b)) return std::nullopt;
-    if (facts_.knows(Relation::AtMost, 0, a)) return floor_div(a, b);
-    return floor_div(max(a, 0), b) - floor_div(max(-a, 0), b);
+    if (facts_.knows(Relation::AtMost, 0, a)) return floored(a, b);
+    return floored(max(a, 0), b) - floored(max(-a, 0), b);
+  }
+
+  /// Division by 0 gives 0, even where the divisor would cancel.
+  Size floored(const Size& a, const Size& b) const {
+    if (a == 0 || !exact_quotient(a, b) || facts_.guess(Relation::AtMost, 1, b))
+      return floor_div(a, b);
+    return floor_div(a, b) * min(b, 1);
   }
 
   Element at_most(const Size& a, const Size& b) const {
@@ -207,9 +214,10 @@ class Interpreter {
   /// Sizes do not wrap, so an int32 is a size only for the calls in which it fits.
   Element fitted(const Element& value, DType type) {
     using Limits = std::numeric_limits<std::int32_t>;
+    constexpr Confidence kSure = Confidence::NearlyCertain;
     if (!value || type != DType::Int32) return value;
-    const bool fits = facts_.guess(Relation::AtMost, *value, Limits::max()) &&
-                      facts_.guess(Relation::AtMost, Limits::min(), *value);
+    const bool fits = facts_.guess(Relation::AtMost, *value, Limits::max(), kSure) &&
+                      facts_.guess(Relation::AtMost, Limits::min(), *value, kSure);
     return fits ? value : std::nullopt;
   }
 

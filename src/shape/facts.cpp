@@ -2,99 +2,58 @@
 
 #include <algorithm>
 
+#include "shape/exact.h"
 #include "support/containers.h"
 #include "support/error.h"
 
 namespace tilefold {
 namespace {
 
-bool mentions(const Size& size, const Factor& wanted) {
-  return std::ranges::any_of(size.terms(), [&](const Term& term) {
-    return std::ranges::any_of(term.factors, [&](const Factor& factor) {
-      return factor == wanted || mentions(factor.left, wanted) || mentions(factor.right, wanted);
-    });
-  });
-}
-
-/// Solves `zero == 0` for the factor that is best replaced: a compound one before a symbol, so that
-/// a part stands for what contains it, and a later symbol before an earlier one.
-std::optional<std::pair<Factor, Size>> solve(const Size& zero) {
-  std::optional<std::pair<Factor, Size>> best;
-  const auto rank = [](const std::pair<Factor, Size>& solution) {
-    const auto& [factor, value] = solution;
-    return std::tuple(is_nonnegative(value), Size(factor).complexity(), factor.symbol.id);
-  };
-  for (const Term& term : zero.terms()) {
-    if (term.factors.size() != 1) continue;
-    const std::optional<Size> value = exact_quotient(Size(0, {term}) - zero, term.coefficient);
-    if (!value || mentions(*value, term.factors.front())) continue;
-    const std::pair solution(term.factors.front(), *value);
-    if (!best || rank(solution) > rank(*best)) best = solution;
-  }
-  return best;
-}
-
-bool holds(Relation relation, std::int64_t left, std::int64_t right) {
-  if (relation == Relation::AtMost) return left <= right;
-  return left == right || (relation == Relation::Broadcastable && (left == 1 || right == 1));
+/// As in "a, b and c".
+std::string enumerate(const std::vector<std::string>& items) {
+  std::string text;
+  for (int i = 0; i < length(items); ++i)
+    text += (i == 0 ? "" : i + 1 == length(items) ? " and " : ", ") + items[i];
+  return text;
 }
 
 }  // namespace
 
 Size Facts::add_dim(std::string name, std::string meaning) {
+  names_.push_back(std::move(name));
   meanings_.push_back(std::move(meaning));
-  return Symbol::dim(append(names_, std::move(name)));
-}
-
-Size Facts::simplify(const Size& size) const {
-  if (replacements_.empty()) return size;
-  return rewrite(size, [&](const Factor& factor) {
-    const auto found = replacements_.find(factor);
-    return found == replacements_.end() ? std::nullopt : std::optional(found->second);
-  });
+  return solver_.add_dim();
 }
 
 Shape Facts::simplify(const Shape& shape) const {
   return mapped(shape, [&](const Size& size) { return simplify(size); });
 }
 
-std::optional<bool> Facts::decide(Relation relation, const Size& left, const Size& right) const {
-  const Size a = simplify(left);
-  const Size b = simplify(right);
-  if (a.constant() && b.constant()) return holds(relation, a.offset(), b.offset());
-  if (a == b || checked_.contains({relation, a, b})) return true;
-  const auto is_less = [](const Size& x, const Size& y) {
-    return x.offset() < INT64_MAX && is_at_most(x + 1, y);
-  };
-  if (relation == Relation::AtMost) {
-    if (is_at_most(a, b)) return true;
-    return is_less(b, a) ? std::optional(false) : std::nullopt;
-  }
-  if (checked_.contains({relation, b, a})) return true;
-  if (relation == Relation::Broadcastable)
-    return a == 1 || b == 1 ? std::optional(true) : std::nullopt;
-  return is_less(a, b) || is_less(b, a) ? std::optional(false) : std::nullopt;
-}
-
 bool Facts::knows(Relation relation, const Size& left, const Size& right) const {
-  return decide(relation, left, right).value_or(false);
+  return solver_.decide({relation, left, right}).value_or(false);
 }
 
-void Facts::require(Relation relation, const Size& left, const Size& right,
-                    const std::string& rule) {
-  const std::optional<bool> outcome = decide(relation, left, right);
-  if (!outcome) {
-    add_check(relation, left, right, rule);
-  } else if (!*outcome) {
-    fail("{}, but the sizes are {} and {}", rule, to_string(simplify(left), names_),
-         to_string(simplify(right), names_));
+void Facts::require(Relation relation, const Size& left, const Size& right, const std::string& rule,
+                    const std::vector<NamedSize>& subjects) {
+  const Condition condition{relation, left, right};
+  if (const std::optional<bool> outcome = solver_.decide(condition); outcome != true) {
+    Check check{condition, Confidence::Certain, rule, subjects};
+    if (outcome) fail_always(check);
+    checks_.push_back(std::move(check));
   }
+  // Even if it was proved: a guess may have done that, and narrowed nothing.
+  solver_.learn(condition);
 }
 
-bool Facts::guess(Relation relation, const Size& left, const Size& right) {
-  if (const std::optional<bool> outcome = decide(relation, left, right)) return *outcome;
-  if (may_guess_) add_check(relation, left, right, "");
-  return may_guess_;
+bool Facts::guess(Relation relation, const Size& left, const Size& right, Confidence confidence) {
+  const Condition condition{relation, left, right};
+  if (const std::optional<bool> outcome = solver_.decide(condition)) return *outcome;
+  if (confidence < needed_) return false;
+  checks_.push_back({condition, confidence});
+  // Bounds steer the schedule, and with it the rounding. A row's bits must not depend on whether
+  // its batch keeps to a guessed range.
+  solver_.learn(condition, false);
+  return true;
 }
 
 Size Facts::broadcast(const Size& left, const Size& right, const std::string& rule) {
@@ -102,34 +61,13 @@ Size Facts::broadcast(const Size& left, const Size& right, const std::string& ru
   const Size b = simplify(right);
   if (a == 1) return b;
   if (b == 1) return a;
+  const auto is_never_one = [&](const Size& size) {
+    return solver_.decide({Relation::Equal, size, 1}) == false;
+  };
+  if (a != b && is_never_one(a) && is_never_one(b)) require(Relation::Equal, a, b, rule);
   if (guess(Relation::Equal, a, b)) return simplify(b.constant() ? b : a);
   require(Relation::Broadcastable, a, b, rule);
   return tilefold::broadcast(a, b);
-}
-
-void Facts::add_check(Relation relation, const Size& left, const Size& right,
-                      const std::string& rule) {
-  checks_.push_back({relation, left, right, rule});
-  checked_.insert({relation, simplify(left), simplify(right)});
-  if (relation == Relation::Equal) learn_equal(left, right);
-}
-
-// No replaced factor appears in any replacement, so one pass of `simplify` is enough. An equation
-// that a new one disturbs is solved again; forgetting one would lose speed, not correctness.
-void Facts::learn_equal(const Size& left, const Size& right) {
-  std::vector<Size> zeros = {left - right};
-  for (std::size_t budget = 4 * replacements_.size() + 1; budget > 0 && !zeros.empty(); --budget) {
-    const auto solution = solve(simplify(zeros.back()));
-    zeros.pop_back();
-    if (!solution) continue;
-    std::erase_if(replacements_, [&](const auto& entry) {
-      const Size zero = Size(entry.first) - entry.second;
-      const bool disturbed = mentions(zero, solution->first);
-      if (disturbed) zeros.push_back(zero);
-      return disturbed;
-    });
-    replacements_.insert(*solution);
-  }
 }
 
 const Check* Facts::first_failure(std::span<const std::int64_t> dims) const {
@@ -141,22 +79,37 @@ const Check* Facts::first_failure(std::span<const std::int64_t> dims) const {
 }
 
 std::string Facts::explain(const Check& check, std::span<const std::int64_t> dims) const {
-  const auto describe = [&](const Size& size, const char* fixed) {
-    const std::optional<Symbol> symbol = size.symbol();
-    const std::string subject = symbol            ? meanings_[symbol->id]
-                                : size.constant() ? fixed
-                                                  : to_string(size, names_);
-    return fmt::format("{} is {}", subject, evaluate(size, dims));
+  const auto name = [&](const Size& size) -> NamedSize {
+    constexpr const char* kRoles[] = {"the other", "the limit", "the other", "the divisor"};
+    if (size.constant()) return {kRoles[static_cast<int>(check.relation)], size};
+    const std::optional<Symbol> symbol = cancelled(size).symbol();
+    return {symbol ? meanings_[symbol->id] : to_string(size, names_), size};
   };
-  const char* fixed = check.relation == Relation::AtMost ? "the limit" : "the other";
-  const bool swap = check.left.constant().has_value();
-  return fmt::format("{}, but {} and {}", check.rule,
-                     describe(swap ? check.right : check.left, fixed),
-                     describe(swap ? check.left : check.right, fixed));
+  std::vector<NamedSize> subjects = check.subjects;
+  if (subjects.empty()) {
+    subjects = {name(check.left), name(check.right)};
+    if (check.left.constant()) {
+      if (check.relation == Relation::Divisible) subjects.front().name = "the whole";
+      std::ranges::reverse(subjects);
+    }
+  }
+  return fmt::format("{}, but {}", check.rule, enumerate(mapped(subjects, [&](const auto& subject) {
+                       return fmt::format("{} is {}", subject.name, evaluate(subject.size, dims));
+                     })));
 }
 
-bool Facts::has_guessed() const {
-  return std::ranges::any_of(checks_, [](const Check& check) { return check.rule.empty(); });
+void Facts::fail_always(const Check& check) const {
+  const auto is_fixed = [](const NamedSize& subject) {
+    return subject.size.constant().has_value();
+  };
+  if (!check.subjects.empty()) {
+    if (std::ranges::all_of(check.subjects, is_fixed)) throw Error(explain(check, {}));
+    fail("{}, but no sizes can meet that", check.rule);
+  }
+  const bool has_assumed =
+      std::ranges::any_of(checks_, [](const Check& earlier) { return !earlier.subjects.empty(); });
+  fail("{}, but {}the sizes are {} and {}", check.rule, has_assumed ? "under the assumptions " : "",
+       to_string(simplify(check.left), names_), to_string(simplify(check.right), names_));
 }
 
 }  // namespace tilefold

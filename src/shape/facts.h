@@ -1,44 +1,48 @@
 #pragma once
 
 #include <cstdint>
-#include <map>
-#include <optional>
-#include <set>
 #include <span>
 #include <string>
-#include <tuple>
 #include <vector>
 
-#include "shape/size.h"
+#include "shape/solver.h"
 
 namespace tilefold {
 
-enum class Relation : std::uint8_t {
-  Equal,
-  AtMost,         ///< left <= right
-  Broadcastable,  ///< equal, or either is 1
+/// How sure it is that a call meets a condition. Anything less than certain is a guess.
+enum class Confidence : std::uint8_t {
+  Plausible,      ///< axes with one name are equal
+  Likely,         ///< sizes that line up are equal, and a slice stays inside its axis
+  NearlyCertain,  ///< a size fits its type, and a computed shape holds no 0 or -1
+  Certain,        ///< a rule of an op, or an assumption of the user's
 };
 
-/// A condition on sizes that could not be proved, so each call tests it.
-struct Check {
-  Relation relation = Relation::Equal;
-  Size left, right;
-  /// Whose rule it is, as in `node "scores" (MatMul): the inner sizes must be equal`. Empty for a
-  /// guess: a call that breaks a guess is no mistake, and gets a more general compilation.
+struct NamedSize {
+  std::string name;
+  Size size;
+};
+
+/// A condition on sizes that could not be proved, so each call tests it. A call that breaks a guess
+/// is no mistake, and gets a more general compilation.
+struct Check : Condition {
+  Confidence confidence = Confidence::Certain;
+  /// Whose rule it is, as in `node "scores" (MatMul): the inner sizes must be equal`.
   std::string rule;
+  /// The sizes that its error lists, if not its two sides.
+  std::vector<NamedSize> subjects;
 };
 
 /// What is known about a program's sizes, and the checks that make it true.
 class Facts {
  public:
-  /// Without `may_guess`, every guess is declined.
-  explicit Facts(bool may_guess = false) : may_guess_(may_guess) {}
+  /// Guesses that are less sure than `needed` are declined.
+  explicit Facts(Confidence needed = Confidence::Certain) : needed_(needed) {}
 
   /// A new Dim symbol. `meaning` is for errors, as in `axis 1 of input "x"`.
   Size add_dim(std::string name, std::string meaning);
 
-  /// The simplest expression known to equal `size`.
-  Size simplify(const Size& size) const;
+  /// An expression that equals `size`, and that shows what is known of it. See `Solver`.
+  Size simplify(const Size& size) const { return solver_.simplify(size); }
   Shape simplify(const Shape& shape) const;
 
   /// Whether the relation is proved. False means "not known".
@@ -46,11 +50,13 @@ class Facts {
 
   /// Makes the relation known, by a check if it needs one. Throws the error at once if it cannot
   /// hold.
-  void require(Relation relation, const Size& left, const Size& right, const std::string& rule);
+  void require(Relation relation, const Size& left, const Size& right, const std::string& rule,
+               const std::vector<NamedSize>& subjects = {});
 
-  /// Like `require`, for what is only likely and gives better code. Returns whether it is now
+  /// Like `require`, for what is only probable and gives better code. Returns whether it is now
   /// known.
-  bool guess(Relation relation, const Size& left, const Size& right);
+  bool guess(Relation relation, const Size& left, const Size& right,
+             Confidence confidence = Confidence::Likely);
 
   /// The size of two axes broadcast together. It guesses that unknown sizes are equal.
   Size broadcast(const Size& left, const Size& right, const std::string& rule);
@@ -62,18 +68,14 @@ class Facts {
 
   const std::vector<Check>& checks() const { return checks_; }
   const std::vector<std::string>& dim_names() const { return names_; }
-  bool has_guessed() const;
 
  private:
-  std::optional<bool> decide(Relation relation, const Size& left, const Size& right) const;
-  void add_check(Relation relation, const Size& left, const Size& right, const std::string& rule);
-  void learn_equal(const Size& left, const Size& right);
+  [[noreturn]] void fail_always(const Check& check) const;
 
-  bool may_guess_;
+  Confidence needed_;
   std::vector<std::string> names_, meanings_;
   std::vector<Check> checks_;
-  std::set<std::tuple<Relation, Size, Size>> checked_;
-  std::map<Factor, Size> replacements_;
+  Solver solver_;
 };
 
 }  // namespace tilefold

@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <numeric>
 
+#include "shape/exact.h"
 #include "shape/integers.h"
 #include "support/containers.h"
 
@@ -178,6 +179,18 @@ Size extreme(Factor::Op op, const Size& a, const Size& b) {
   return Size(Factor{op, {}, std::min(a, b), std::max(a, b)});
 }
 
+/// In ascending order.
+Shape broadcast_operands(const Size& size) {
+  Shape operands;
+  const Size* rest = &size;
+  for (; rest->factor() && rest->factor()->op == Factor::Op::Broadcast;
+       rest = &rest->factor()->left)
+    operands.push_back(rest->factor()->right);
+  operands.push_back(*rest);
+  std::ranges::reverse(operands);
+  return operands;
+}
+
 }  // namespace
 
 std::optional<Size> exact_quotient(const Size& a, const Size& b) {
@@ -223,14 +236,31 @@ Size broadcast(const Size& a, const Size& b) {
   if (a == 1) return b;
   if (a == b || b == 1 || is_at_most(2, a) || a == 0) return a;
   if (is_at_most(2, b) || b == 0) return b;
-  for (const auto& [whole, part] : {std::pair(&a, &b), std::pair(&b, &a)}) {
-    const Factor* both = whole->factor();
-    if (both && both->op == Factor::Op::Broadcast &&
-        (both->left == *part || both->right == *part)) {
-      return *whole;
-    }
+  // One chain in a fixed order, so that its length is the number of distinct operands.
+  const Shape first = broadcast_operands(a), second = broadcast_operands(b);
+  Shape all;
+  std::ranges::set_union(first, second, std::back_inserter(all));
+  if (all.size() == first.size()) return a;
+  return std::accumulate(all.begin() + 1, all.end(), all.front(), [](const Size& x, const Size& y) {
+    return Size(Factor{Factor::Op::Broadcast, {}, x, y});
+  });
+}
+
+bool is_part_of(const Size& part, const Size& whole) {
+  return std::ranges::includes(broadcast_operands(whole), broadcast_operands(part));
+}
+
+Size apply(Factor::Op op, const Size& a, const Size& b) {
+  switch (op) {
+    case Factor::Op::FloorDiv:
+      // Cancelling a divisor that may be 0 would change a value that a check has seen.
+      if (a != 0 && !b.constant() && !is_at_most(1, b)) return Size(Factor{op, {}, a, b});
+      return floor_div(a, b);
+    case Factor::Op::ExactDiv: return exact_div(a, b);
+    case Factor::Op::Min: return min(a, b);
+    case Factor::Op::Max: return max(a, b);
+    default: return broadcast(a, b);
   }
-  return Size(Factor{Factor::Op::Broadcast, {}, std::min(a, b), std::max(a, b)});
 }
 
 }  // namespace tilefold

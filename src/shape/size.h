@@ -21,6 +21,10 @@ struct Symbol {
   Kind kind = Kind::Dim;
   int id = 0;
 
+  static constexpr std::int64_t kNoBound = INT64_MAX;
+  /// What the facts say of its value. Within a lowered program, each symbol has one set of bounds.
+  std::int64_t least = 0, most = kNoBound;
+
   static Symbol dim(int id) { return {Kind::Dim, id}; }
   static Symbol axis(int id) { return {Kind::Axis, id}; }
   static Symbol node(int id) { return {Kind::Node, id}; }
@@ -65,7 +69,8 @@ class Size {
 
 /// A symbol, or an operation that polynomials cannot express.
 struct Factor {
-  enum class Op : std::uint8_t { Symbol, FloorDiv, Min, Max, Broadcast };
+  /// An ExactDiv is a FloorDiv that leaves no remainder. See exact.h.
+  enum class Op : std::uint8_t { Symbol, FloorDiv, ExactDiv, Min, Max, Broadcast };
   Op op = Op::Symbol;
   Symbol symbol;
   Size left, right;
@@ -86,7 +91,7 @@ Size operator+(const Size& a, const Size& b);
 Size operator-(const Size& a, const Size& b);
 Size operator-(const Size& a);
 Size operator*(const Size& a, const Size& b);
-/// Division by 0 gives 0.
+/// Division by 0 gives 0, except that a divisor cancels where it can: `a*b / b` is always `a`.
 Size floor_div(const Size& a, const Size& b);
 Size ceil_div(const Size& a, const Size& b);
 Size floor_mod(const Size& a, const Size& b);
@@ -94,6 +99,8 @@ Size min(const Size& a, const Size& b);
 Size max(const Size& a, const Size& b);
 /// For sizes that are equal or of which one is 1: the other one.
 Size broadcast(const Size& a, const Size& b);
+/// Any operation but Symbol, with the value that `evaluate` gives it.
+Size apply(Factor::Op op, const Size& a, const Size& b);
 Size product(std::span<const Size> sizes);
 
 /// The polynomial `q` with `q * b == a`, if there is one.
@@ -103,12 +110,18 @@ std::optional<Size> exact_quotient(const Size& a, const Size& b);
 bool is_nonnegative(const Size& size);
 bool is_at_most(const Size& a, const Size& b);
 
+/// Whether `whole` is `part`, or `part` broadcast with other sizes.
+bool is_part_of(const Size& part, const Size& whole);
+
 /// Replaces each factor for which `replacement` gives something, innermost first.
 Size rewrite(const Size& size,
              const std::function<std::optional<Size>(const Factor&)>& replacement);
 Size substitute(const Size& size, const std::function<Size(Symbol)>& replacement);
 Size substitute(const Size& size, Symbol symbol, const Size& replacement);
 
+/// Whether `test` holds for a factor at any depth.
+bool any_factor(const Size& size, const std::function<bool(const Factor&)>& test);
+bool mentions(const Size& size, const Factor& factor);
 /// The symbols of `size`, sorted, once each.
 std::vector<Symbol> symbols(const Size& size);
 bool uses(const Size& size, Symbol symbol);

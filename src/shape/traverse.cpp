@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "shape/exact.h"
 #include "shape/integers.h"
 #include "shape/size.h"
 #include "support/containers.h"
@@ -10,26 +11,22 @@ namespace tilefold {
 namespace {
 
 template <typename Test>
-bool any_symbol(const Size& size, const Test& test) {
+bool find_factor(const Size& size, const Test& test) {
   for (const Term& term : size.terms()) {
     for (const Factor& factor : term.factors) {
-      if (factor.op == Factor::Op::Symbol
-              ? test(factor.symbol)
-              : any_symbol(factor.left, test) || any_symbol(factor.right, test)) {
-        return true;
-      }
+      if (test(factor)) return true;
+      if (factor.op == Factor::Op::Symbol) continue;
+      if (find_factor(factor.left, test) || find_factor(factor.right, test)) return true;
     }
   }
   return false;
 }
 
-Size apply(Factor::Op op, const Size& left, const Size& right) {
-  switch (op) {
-    case Factor::Op::FloorDiv: return floor_div(left, right);
-    case Factor::Op::Min: return min(left, right);
-    case Factor::Op::Max: return max(left, right);
-    default: return broadcast(left, right);
-  }
+template <typename Test>
+bool any_symbol(const Size& size, const Test& test) {
+  return find_factor(size, [&](const Factor& factor) {
+    return factor.op == Factor::Op::Symbol && test(factor.symbol);
+  });
 }
 
 using Replacement = std::function<std::optional<Size>(const Factor&)>;
@@ -59,7 +56,8 @@ std::int64_t evaluate_with(const Size& size, const Value& value) {
       const std::int64_t a = evaluate_with(factor.left, value);
       const std::int64_t b = evaluate_with(factor.right, value);
       switch (factor.op) {
-        case Factor::Op::FloorDiv: part = checked_mul(part, floored_quotient(a, b)); break;
+        case Factor::Op::FloorDiv:
+        case Factor::Op::ExactDiv: part = checked_mul(part, floored_quotient(a, b)); break;
         case Factor::Op::Min: part = checked_mul(part, std::min(a, b)); break;
         case Factor::Op::Max: part = checked_mul(part, std::max(a, b)); break;
         default: part = checked_mul(part, a == 1 ? b : a);
@@ -72,11 +70,11 @@ std::int64_t evaluate_with(const Size& size, const Value& value) {
 
 std::string to_string(const Factor& factor, std::span<const std::string> dim_names) {
   if (factor.op == Factor::Op::Symbol) {
-    const auto [kind, id] = factor.symbol;
-    if (kind == Symbol::Kind::Dim && id < length(dim_names)) return dim_names[id];
-    return fmt::format("{}{}", "si%"[static_cast<int>(kind)], id);
+    const int id = factor.symbol.id;
+    if (factor.symbol.kind == Symbol::Kind::Dim && id < length(dim_names)) return dim_names[id];
+    return fmt::format("{}{}", "si%"[static_cast<int>(factor.symbol.kind)], id);
   }
-  constexpr const char* kNames[] = {"", "floordiv", "min", "max", "broadcast"};
+  constexpr const char* kNames[] = {"", "floordiv", "floordiv", "min", "max", "broadcast"};
   return fmt::format("{}({}, {})", kNames[static_cast<int>(factor.op)],
                      to_string(factor.left, dim_names), to_string(factor.right, dim_names));
 }
@@ -119,6 +117,14 @@ Size substitute(const Size& size, Symbol symbol, const Size& replacement) {
     const bool found = factor.op == Factor::Op::Symbol && factor.symbol == symbol;
     return found ? std::optional(replacement) : std::nullopt;
   });
+}
+
+bool any_factor(const Size& size, const std::function<bool(const Factor&)>& test) {
+  return find_factor(size, test);
+}
+
+bool mentions(const Size& size, const Factor& factor) {
+  return find_factor(size, [&](const Factor& other) { return other == factor; });
 }
 
 std::vector<Symbol> symbols(const Size& size) {
@@ -172,14 +178,15 @@ std::string to_string(const Size& size, std::span<const std::string> dim_names) 
     if (scale >= 0 && !text.empty()) text += " + ";
     text += digits + factors;
   };
-  for (const Term& term : size.terms()) {
+  const Size plain = cancelled(size);
+  for (const Term& term : plain.terms()) {
     std::string factors;
     for (const Factor& factor : term.factors) {
       factors += (factors.empty() ? "" : "*") + to_string(factor, dim_names);
     }
     add(term.coefficient, factors);
   }
-  if (size.offset() != 0 || text.empty()) add(size.offset(), "");
+  if (plain.offset() != 0 || text.empty()) add(plain.offset(), "");
   return text;
 }
 

@@ -57,11 +57,8 @@ std::string_view name(Buffer::Role role) {
 }
 
 std::string print_check(const Check& check, Names names) {
-  const std::string_view relation = check.relation == Relation::Equal    ? "=="
-                                    : check.relation == Relation::AtMost ? "<="
-                                                                         : "broadcasts with";
-  return fmt::format("{} {} {} {}\n", check.rule.empty() ? "guess" : "check",
-                     to_string(check.left, names), relation, to_string(check.right, names));
+  return fmt::format("{} {}\n", check.confidence == Confidence::Certain ? "check" : "guess",
+                     to_string(check, names));
 }
 
 std::string print_buffers(const Program& program) {

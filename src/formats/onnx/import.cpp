@@ -1,6 +1,7 @@
 #include "formats/onnx/import.h"
 
 #include "formats/onnx/ops/table.h"
+#include "shape/assumption.h"
 #include "support/containers.h"
 #include "support/error.h"
 #include "support/overloaded.h"
@@ -80,6 +81,20 @@ void check_nodes(const Definition& definition, const std::vector<const Node*>& n
   if (!list.empty()) fail("unsupported ops: {}", list);
 }
 
+std::string axis_name(const std::string& input, int axis, const Dimension& dimension) {
+  const bool has_name = !dimension.name.empty() && dimension.name != "?";
+  return has_name ? dimension.name : fmt::format("{}.{}", input, axis);
+}
+
+/// Adds the axes whose sizes `input` leaves open, with the sizes that `shape` gives them.
+void add_open_axes(const Declaration& input, const Shape& shape, std::vector<NamedSize>& axes) {
+  if (!input.shape || input.shape->size() != shape.size()) return;
+  for (int axis = 0; axis < length(shape); ++axis) {
+    const Dimension& dimension = (*input.shape)[axis];
+    if (!dimension.size) axes.push_back({axis_name(input.name, axis, dimension), shape[axis]});
+  }
+}
+
 class Importer {
  public:
   Importer(const Model& model, const ImportOptions& options, graph::Graph& graph)
@@ -109,6 +124,26 @@ class Importer {
       }
     }
     if (!unranked.shapes.empty()) throw unranked;
+  }
+
+  /// Assumptions come first, so that a call which breaks one is refused before it breaks a guess.
+  void add_input_facts() {
+    std::vector<NamedSize> axes;
+    for (int k = 0; k < length(model_.inputs); ++k) {
+      if (const std::optional<Value>& value = values_[definition_.inputs[k]]) {
+        add_open_axes(model_.inputs[k], value->shape(), axes);
+      } else if (const std::optional<Tensor> tensor = default_value(model_, k)) {
+        add_open_axes(model_.inputs[k], {tensor->shape().begin(), tensor->shape().end()}, axes);
+      }
+    }
+    for (const std::string& text : options_.assume) assume(graph_.facts(), text, axes);
+
+    std::map<std::string_view, Size> first_named;
+    const std::vector<std::string>& names = graph_.facts().dim_names();
+    for (int id = 0; id < length(names); ++id) {
+      const Size& first = first_named.emplace(names[id], Symbol::dim(id)).first->second;
+      graph_.facts().guess(Relation::Equal, first, Symbol::dim(id), Confidence::Plausible);
+    }
   }
 
   void add_node(const Node& node) {
@@ -185,15 +220,8 @@ class Importer {
 
   Size input_size(const std::string& input, int axis, const Dimension& dimension) {
     if (dimension.size) return *dimension.size;
-    const bool named = !dimension.name.empty() && dimension.name != "?";
-    const Size size =
-        graph_.facts().add_dim(named ? dimension.name : fmt::format("{}.{}", input, axis),
-                               fmt::format("axis {} of input \"{}\"", axis, input));
-    if (named && options_.equate_named_dims) {
-      const auto [first, is_first] = named_sizes_.emplace(dimension.name, size);
-      if (!is_first) graph_.facts().guess(Relation::Equal, first->second, size);
-    }
-    return size;
+    return graph_.facts().add_dim(axis_name(input, axis, dimension),
+                                  fmt::format("axis {} of input \"{}\"", axis, input));
   }
 
   const Model& model_;
@@ -201,7 +229,6 @@ class Importer {
   const ImportOptions& options_;
   graph::Graph& graph_;
   std::vector<std::optional<Value>> values_;
-  std::map<std::string, Size> named_sizes_;
 };
 
 }  // namespace
@@ -211,9 +238,10 @@ graph::Graph import(const Model& model, const ImportOptions& options) {
   const std::vector<const Node*> nodes = needed_nodes(*model.definition, outputs);
   check_nodes(*model.definition, nodes);
 
-  graph::Graph graph(options.may_guess);
+  graph::Graph graph(options.needed);
   Importer importer(model, options, graph);
   importer.add_inputs();
+  importer.add_input_facts();
   for (const Node* node : nodes) importer.add_node(*node);
   for (const Output& output : outputs) graph.add_output(output.name, importer.value(output.id));
   return graph;
@@ -221,6 +249,23 @@ graph::Graph import(const Model& model, const ImportOptions& options) {
 
 void check_supported(const Model& model, const std::vector<std::string>& outputs) {
   check_nodes(*model.definition, needed_nodes(*model.definition, chosen_outputs(model, outputs)));
+}
+
+void check_assumptions(const Model& model, const std::vector<std::string>& assume) {
+  Facts facts;
+  std::vector<NamedSize> axes;
+  for (const Declaration& input : model.inputs)
+    add_open_axes(input, Shape(input.shape ? input.shape->size() : 0), axes);
+  for (auto& [name, size] : axes) size = facts.add_dim(name, name);
+  for (const std::string& text : assume) tilefold::assume(facts, text, axes);
+}
+
+std::optional<Tensor> default_value(const Model& model, int slot) {
+  if (!model.inputs[slot].has_default) return std::nullopt;
+  const Definition& definition = *model.definition;
+  const auto* tensor =
+      std::get_if<Tensor>(&definition.initializers.at(definition.inputs[slot])->contents);
+  return tensor == nullptr ? std::nullopt : std::optional(*tensor);
 }
 
 }  // namespace tilefold::onnx

@@ -45,9 +45,10 @@ Model read_file(const std::filesystem::path& path);
 Model read_bytes(std::string_view bytes);
 
 struct ImportOptions {
-  bool may_guess = false;
-  /// Whether to guess that input axes with one name are equal.
-  bool equate_named_dims = false;
+  /// How sure a guess must be.
+  Confidence needed = Confidence::Certain;
+  /// The user's facts about the inputs' named sizes.
+  std::vector<std::string> assume;
   /// Inputs with known contents. They are not inputs of the graph.
   std::map<std::string, Tensor> fixed_contents;
   std::map<std::string, std::vector<std::int64_t>> fixed_shapes;
@@ -66,6 +67,13 @@ graph::Graph import(const Model& model, const ImportOptions& options);
 /// Throws an Error that lists, with their counts, all unsupported ops that `outputs` (none means
 /// all) need. `import` does this too, but may ask to be specialised first.
 void check_supported(const Model& model, const std::vector<std::string>& outputs = {});
+
+/// Throws an Error if one of `assume` is malformed, names no size of the inputs or is seen to
+/// contradict the others. `import` does this too, but may ask to be specialised first.
+void check_assumptions(const Model& model, const std::vector<std::string>& assume);
+
+/// What input number `slot` is unless a call passes it, if it has a default that can be read.
+std::optional<Tensor> default_value(const Model& model, int slot);
 
 /// An op of the default domain that is imported at every opset from `first_opset` to kNewestOpset.
 struct SupportedOp {

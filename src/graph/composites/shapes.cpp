@@ -1,5 +1,7 @@
 #include "graph/composites/shapes.h"
 
+#include "graph/building.h"
+#include "shape/exact.h"
 #include "support/containers.h"
 
 namespace tilefold::graph {
@@ -36,9 +38,8 @@ void require_shape(Value value, const Shape& shape, std::string_view what) {
 
 Size divide_exactly(Graph& graph, const Size& size, const Size& divisor, std::string_view rule) {
   if (const std::optional<Size> quotient = exact_quotient(size, divisor)) return *quotient;
-  const Size quotient = floor_div(size, divisor);
-  require_equal(graph, size, quotient * divisor, rule);
-  return quotient;
+  graph.facts().require(Relation::Divisible, size, divisor, graph.rule(rule));
+  return graph.facts().simplify(exact_div(size, divisor));
 }
 
 Axes axis_range(int first, int end) {
@@ -104,9 +105,12 @@ Value flatten(Value value, int axis) {
 
 Value reshape_inferring(Value value, Shape shape, int axis) {
   shape[axis] = 1;
-  const Size others = product(value.graph().facts().simplify(shape));
+  shape = value.graph().facts().simplify(shape);
+  Size count = product(value.shape());
+  Size others = product(shape);
   if (others == 0) value.graph().fail("a size cannot be inferred where another is 0");
-  shape[axis] = divide_exactly(value.graph(), product(value.shape()), others,
+  cancel_axes(count, others, joined(shape, value.shape()));
+  shape[axis] = divide_exactly(value.graph(), count, others,
                                "the given sizes must divide the number of elements");
   return reshape(value, shape);
 }

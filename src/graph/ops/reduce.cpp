@@ -73,7 +73,7 @@ Value arg_reduce(Value value, Reducer reducer, Axes axes, bool keepdims, DType i
                   graph.rule("there are more elements than an int32 index can count"));
   }
   // Narrow positions fill twice as many lanes.
-  const bool is_short = facts.guess(Relation::AtMost, count, kMaxInt32);
+  const bool is_short = facts.guess(Relation::AtMost, count, kMaxInt32, Confidence::NearlyCertain);
   return add_reduction(value, {reducer, axes, is_short ? DType::Int32 : DType::Int64}, keepdims,
                        index_type);
 }

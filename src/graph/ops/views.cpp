@@ -4,6 +4,7 @@
 
 #include "graph/building.h"
 #include "graph/lowering.h"
+#include "shape/exact.h"
 #include "support/containers.h"
 #include "support/error.h"
 
@@ -25,6 +26,26 @@ Shape windows_shape(Shape shape, const std::vector<WindowAxis>& axes) {
   return shape;
 }
 
+/// An empty tensor fits any empty shape, so equal counts prove little about single axes. Other
+/// calls are likely to have what the fuser needs to line the two shapes up.
+void guess_how_axes_match(Value value, const Shape& shape) {
+  Facts& facts = value.graph().facts();
+  // Exporters split an axis as [n / 16, 16].
+  for (const Size& size : facts.simplify(shape)) {
+    const Factor* quotient = size.factor();
+    if (quotient != nullptr && quotient->op == Factor::Op::FloorDiv &&
+        !contains(value.shape(), size) && exact_quotient(product(value.shape()), quotient->left)) {
+      facts.guess(Relation::Divisible, quotient->left, quotient->right);
+    }
+  }
+  Size before = product(value.shape());
+  Size after = product(facts.simplify(shape));
+  if (before == after) return;
+  cancel_axes(before, after, value.shape());
+  if (cancelled(before).symbol() || cancelled(after).symbol())
+    facts.guess(Relation::Equal, before, after);
+}
+
 }  // namespace
 
 Value reshape(Value value, Shape shape) {
@@ -34,6 +55,7 @@ Value reshape(Value value, Shape shape) {
   if (value.made_by<op::Reshape>() != nullptr) value = value.operand(0);
   graph.facts().require(Relation::Equal, product(value.shape()), product(shape),
                         graph.rule("a reshape must keep the number of elements"));
+  guess_how_axes_match(value, shape);
   if (has_shape(value, shape)) return value;
   const auto* known = value.made_by<op::Constant>();
   const auto numbers = fixed(graph.facts().simplify(shape));

@@ -14,7 +14,7 @@ namespace {
 
 /// The assembly of every variant of a product, an exponential and an arg-reduction.
 std::string assembly(const std::string& isa, DType type) {
-  graph::Graph graph(true);
+  graph::Graph graph(Confidence::Likely);
   graph.set_origin("test");
   const auto matrix = [&](const std::string& name) {
     return graph.add_input(name, type,

@@ -147,7 +147,7 @@ TEST_F(Contents, HugeNumbersAreMovedButNotComputedWith) {
 }
 
 TEST_F(Contents, AnInt32IsASizeOnlyWhileItFits) {
-  graph = Graph(true);
+  graph = Graph(Confidence::NearlyCertain);
   const Size n = dim("n");
   input("x", {n});
   const Value scaled = cast(integers({n}), DType::Int32) * integers({1 << 20}, DType::Int32);

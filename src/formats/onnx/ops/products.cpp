@@ -11,6 +11,28 @@ namespace {
 
 Value import_matmul(Call& call) { return matmul(call.input(0), call.input(1)); }
 
+/// An operand of MatMulInteger, less its zero point, which a vector gives for each row of the first
+/// operand or each column of the second.
+Value centered(Call& call, int position) {
+  const Value x = call.input(position);
+  if (x.type() != DType::Int8 && x.type() != DType::UInt8) {
+    call.graph().fail("the operands must be int8 or uint8, not {}", name(x.type()));
+  }
+  std::optional<Value> zero = call.optional_input(position + 2);
+  if (!zero) return cast(x, DType::Int32);
+  if (zero->type() != x.type()) {
+    call.graph().fail("a zero point must be {} as its operand is, not {}", name(x.type()),
+                      name(zero->type()));
+  }
+  if (position == 0 && zero->rank() == 1 && x.rank() > 1) zero = with_trailing_axes(*zero, 1);
+  return cast(x, DType::Int32) - broadcast_to(cast(*zero, DType::Int32), x.shape());
+}
+
+Value import_matmul_integer(Call& call) {
+  const Value a = centered(call, 0);
+  return matmul(a, centered(call, 1));
+}
+
 Value import_einsum(Call& call) {
   return einsum(call.graph(), call.required<std::string>("equation"), call.inputs());
 }
@@ -56,6 +78,7 @@ Family product_ops() {
               {"Einsum", 12, import_einsum},
               {"Gemm", 7, import_gemm},
               {"MatMul", 1, import_matmul},
+              {"MatMulInteger", 10, import_matmul_integer},
           }};
 }
 

@@ -48,8 +48,9 @@ Value import_reshape(Call& call) {
   std::optional<int> inferred;
   for (int axis = 0; axis < length(shape); ++axis) {
     Size& size = shape[axis];
-    if (!size.constant() && (graph.facts().knows(Relation::AtMost, 0, size) ||
-                             graph.facts().guess(Relation::AtMost, 1, size))) {
+    if (!size.constant() &&
+        (graph.facts().knows(Relation::AtMost, 0, size) ||
+         graph.facts().guess(Relation::AtMost, 1, size, Confidence::NearlyCertain))) {
       continue;
     }
     const std::int64_t entry = fixed_size(graph, size);

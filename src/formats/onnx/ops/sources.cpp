@@ -90,9 +90,10 @@ std::optional<Size> as_size(Value scalar) {
     return std::nullopt;
   }
   const Size size = size_contents(scalar.operand(0))[0];
+  constexpr Confidence kSure = Confidence::NearlyCertain;
   Facts& facts = scalar.graph().facts();
-  const bool exact = facts.guess(Relation::AtMost, size, kExactInFloat32) &&
-                     facts.guess(Relation::AtMost, -kExactInFloat32, size);
+  const bool exact = facts.guess(Relation::AtMost, size, kExactInFloat32, kSure) &&
+                     facts.guess(Relation::AtMost, -kExactInFloat32, size, kSure);
   return exact ? std::optional(size) : std::nullopt;
 }
 
