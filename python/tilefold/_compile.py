@@ -2,6 +2,7 @@
 
 import numbers
 import os
+import warnings
 from collections.abc import Iterable
 from typing import Literal, NoReturn, Protocol, runtime_checkable
 
@@ -49,7 +50,15 @@ def compile(
     cap = min(int(threads or 0), _MOST_THREADS)
     names = [] if outputs is None else _output_names(outputs)
     facts = _assumptions(assume)
-    return Model(_native.compile(*_encode(source), cap, names, bool(precompile), isa or "", facts))
+    model = Model(_native.compile(*_encode(source), cap, names, bool(precompile), isa or "", facts))
+    if precompile and model.outputs[0].shape is None:
+        warnings.warn(
+            "the model's structure depends on what a call passes, so it cannot be compiled before "
+            "a call; the first call with each new value will compile",
+            RuntimeWarning,
+            stacklevel=2,
+        )
+    return model
 
 
 def _encode(source: object) -> tuple[bytes, bool]:

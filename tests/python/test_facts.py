@@ -196,7 +196,9 @@ def test_a_kernel_over_a_product_of_sizes_loses_its_tail():
 
 def test_a_kernel_over_a_product_of_sizes_loses_its_variant_for_long_sums():
     def variants(**options):
-        model = compile_body("y = ReduceSum(x)", "float[batch, heads] x", precompile=True, **options)
+        model = compile_body(
+            "y = ReduceSum(x)", "float[batch, heads] x", precompile=True, **options
+        )
         assert model(numbers(5, 12)) == numbers(5, 12).sum()
         return model.compilations
 
@@ -307,9 +309,10 @@ def test_a_long_chain_of_broadcasts_needs_no_particular_shapes():
 
 def test_no_call_compiles_whichever_guess_it_breaks():
     # Sizes pass through int32, as some exporters have them.
-    body = """s = Add(a, b) narrow = Shape(s) short = Cast<to = 6>(narrow) wide = Cast<to = 7>(short)
+    body = """s = Add(a, b) shape = Shape(s) short = Cast<to = 6>(shape) wide = Cast<to = 7>(short)
               ones = Expand(one, wide) t = Mul(s, ones) y = Softmax(t)
-              rest = Slice(c, first, far) marks = Hardmax(rest) head = Slice(table, zero, narrow, both)"""
+              rest = Slice(c, first, far) marks = Hardmax(rest)
+              head = Slice(table, zero, shape, both)"""
     table = numbers(4, 4)
     constants = {"one": np.float32(1), "first": [1], "far": [2**31 - 1], "table": table}
     constants |= {"zero": [0, 0], "both": [0, 1]}

@@ -122,6 +122,8 @@ Value import_range(Call& call) {
   const DType stash = call.type("stash_type", DType::Float32);
   const DType wide = is_half(type) ? stash : type;
   const Value steps = cast(iota(call.graph(), range_count(start, limit, delta)), wide);
+  // Plain positions have a known range, which can spare a gather its check.
+  if (is_integer(type) && as_size(start) == 0 && as_size(delta) == 1) return steps;
   return cast(cast(start, wide) + steps * cast(delta, wide), type);
 }
 
