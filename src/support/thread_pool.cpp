@@ -12,7 +12,7 @@
 #include <cstdlib>
 #include <exception>
 #include <mutex>
-#include <string_view>
+#include <string>
 #include <system_error>
 #include <thread>
 #include <vector>
@@ -187,7 +187,7 @@ void recruit(Job& job) {
   }
 }
 
-int parse_thread_count(std::string_view text) {
+int parse_thread_count(const std::string& text) {
   int count = 0;
   const char* const end = text.data() + text.size();
   if (std::from_chars(text.data(), end, count).ptr != end || count < 1 || count > kMaxThreads) {
