@@ -68,7 +68,7 @@ std::vector<std::int64_t> bind_sizes(const Facts& facts, const NamedSizes& sizes
     return sizes.at(name);
   });
   if (const Check* failure = facts.first_failure(dims)) {
-    if (!failure->rule.empty()) throw Error(facts.explain(*failure, dims));
+    if (failure->confidence == Confidence::Certain) throw Error(facts.explain(*failure, dims));
     fail("these sizes do not get the usual kernels, so give the inputs of a call");
   }
   return dims;
