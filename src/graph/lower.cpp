@@ -4,6 +4,7 @@
 #include <numeric>
 
 #include "graph/lowering.h"
+#include "shape/broadcast.h"
 #include "support/containers.h"
 
 namespace tilefold::graph {
@@ -101,7 +102,7 @@ Expr NestBuilder::load_along(NodeId operand, const Axes& loops) {
   for (int k = 0; k < length(shape); ++k) {
     const Size& extent = nest_.axes[loops[k]].extent;
     const bool follows = shape[k] == extent || facts.knows(Relation::Equal, shape[k], extent);
-    indices.push_back(Symbol::axis(loops[k]) * (follows ? 1 : max(min(shape[k] - 1, 1), 0)));
+    indices.push_back(Symbol::axis(loops[k]) * (follows ? 1 : broadcast_stride(shape[k])));
   }
   return load(operand, indices);
 }

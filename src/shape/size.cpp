@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <numeric>
 
+#include "shape/broadcast.h"
 #include "shape/exact.h"
 #include "shape/integers.h"
 #include "support/containers.h"
@@ -115,6 +116,7 @@ Size operator*(const Size& a, const Size& b) {
       Term both{{}, checked_mul(x.coefficient, y.coefficient)};
       std::merge(x.factors.begin(), x.factors.end(), y.factors.begin(), y.factors.end(),
                  std::back_inserter(both.factors));
+      drop_implied_strides(both.factors);
       terms.push_back(std::move(both));
     }
   }
@@ -179,18 +181,6 @@ Size extreme(Factor::Op op, const Size& a, const Size& b) {
   return Size(Factor{op, {}, std::min(a, b), std::max(a, b)});
 }
 
-/// In ascending order.
-Shape broadcast_operands(const Size& size) {
-  Shape operands;
-  const Size* rest = &size;
-  for (; rest->factor() && rest->factor()->op == Factor::Op::Broadcast;
-       rest = &rest->factor()->left)
-    operands.push_back(rest->factor()->right);
-  operands.push_back(*rest);
-  std::ranges::reverse(operands);
-  return operands;
-}
-
 }  // namespace
 
 std::optional<Size> exact_quotient(const Size& a, const Size& b) {
@@ -231,24 +221,6 @@ Size floor_mod(const Size& a, const Size& b) { return a - floor_div(a, b) * b; }
 Size min(const Size& a, const Size& b) { return extreme(Factor::Op::Min, a, b); }
 
 Size max(const Size& a, const Size& b) { return extreme(Factor::Op::Max, a, b); }
-
-Size broadcast(const Size& a, const Size& b) {
-  if (a == 1) return b;
-  if (a == b || b == 1 || is_at_most(2, a) || a == 0) return a;
-  if (is_at_most(2, b) || b == 0) return b;
-  // One chain in a fixed order, so that its length is the number of distinct operands.
-  const Shape first = broadcast_operands(a), second = broadcast_operands(b);
-  Shape all;
-  std::ranges::set_union(first, second, std::back_inserter(all));
-  if (all.size() == first.size()) return a;
-  return std::accumulate(all.begin() + 1, all.end(), all.front(), [](const Size& x, const Size& y) {
-    return Size(Factor{Factor::Op::Broadcast, {}, x, y});
-  });
-}
-
-bool is_part_of(const Size& part, const Size& whole) {
-  return std::ranges::includes(broadcast_operands(whole), broadcast_operands(part));
-}
 
 Size apply(Factor::Op op, const Size& a, const Size& b) {
   switch (op) {

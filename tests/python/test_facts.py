@@ -12,6 +12,7 @@ import tilefold
 from models import build, parse
 from placements import compile_body
 from programs import execute
+from test_semantics_sizes import PROGRAMS
 
 THREE = """g (float[a] x, float[b] y, float[c] z) => (float[] out) {
   out = Concat<axis = 0>(x, y, z)
@@ -167,6 +168,23 @@ def test_the_command_takes_assumptions(tmp_path):
 # What facts buy.
 
 
+@pytest.mark.parametrize(
+    ("assume", "shapes"),
+    [
+        (["A <= 2", "1 <= B <= 3", "C <= 7"], [(2, 3, 7), (1, 1, 0), (0, 2, 1), (2, 1, 5)]),
+        (["A % 2 == 0", "B % 6 == 0", "C % 32 == 0"], [(2, 6, 32), (4, 12, 160), (2, 0, 0)]),
+        (["(A + B) % 4 == 0", "C % 16 == 3", "40 <= C"], [(1, 3, 51), (5, 7, 67), (4, 0, 51)]),
+    ],
+    ids=["short", "whole", "remainders"],
+)
+def test_assumptions_change_no_result(assume, shapes):
+    constants = {"zero": [0], "one": [1], "two": [2], "far": [2**62], "pads": [0, 1, 2, 0, 0, 3]}
+    for name, (body, reference) in PROGRAMS.items():
+        model = compile_body(body, "float[A, B, C] x", constants=constants, assume=assume)
+        for x in itertools.starmap(numbers, shapes):
+            assert_allclose(model(x), reference(x), rtol=1e-6, err_msg=name)
+
+
 def test_facts_remove_checks():
     arguments = "v, i = TopK(x, k) y = ArgMax<axis = 1>(x)", "float[m, n] x", "v, y", {"k": [5]}
     assert checks(compile_body(*arguments)) == ["check 5 <= n", "guess n <= 2147483647"]
@@ -291,6 +309,13 @@ def test_unknown_broadcasts_have_two_variants():
         arrays = [numbers(size) * 2**i for i, size in enumerate(sizes)]
         assert_array_equal(model(*arrays), sum(arrays), strict=True)
     assert model.compilations == pair.compilations == 2
+
+
+def test_a_hundred_operands_need_no_particular_shapes():
+    model = sum_of(104)
+    arrays = [numbers(1 if i % 3 == 0 else 19) + i for i in range(104)]
+    assert_array_equal(model(*arrays), sum(arrays))
+    assert "broadcast(" in model._lower("structured", {f"x{i}": a for i, a in enumerate(arrays)})
 
 
 def test_a_long_chain_of_broadcasts_needs_no_particular_shapes():

@@ -6,6 +6,7 @@
 #include <array>
 #include <random>
 
+#include "shape/broadcast.h"
 #include "shape/exact.h"
 #include "shape/facts.h"
 #include "shape/integers.h"
@@ -61,6 +62,8 @@ class World {
       case 10:
         if (!holds(Relation::Broadcastable, x, y)) return {a, x};
         learn(Relation::Broadcastable, a, b);
+        if (pick(2) == 0)
+          return {broadcast_stride(a) * broadcast_stride(broadcast(a, b)), x > 1 ? 1 : 0};
         return {broadcast(a, b), x == 1 ? y : x};
       default: return {a + b, x + y};
     }
@@ -173,6 +176,7 @@ TEST(Size, IsCanonical) {
   EXPECT_EQ(exact_quotient(a * b + 1, a), std::nullopt);
   EXPECT_EQ(min(min(a, 512), a), min(a, 512));
   EXPECT_EQ(broadcast(broadcast(broadcast(c, a), b), a), broadcast(a, broadcast(b, c)));
+  EXPECT_EQ(broadcast_stride(broadcast(a, b)) * broadcast_stride(b), broadcast_stride(b));
   EXPECT_EQ(to_string(a * b * 2 - b + 1), "2*s0*s1 - s1 + 1");
 }
 
