@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include <atomic>
+#include <numeric>
 #include <utility>
 
 #include "backend/cpu/emit.h"
@@ -39,8 +40,7 @@ struct Executable::State {
     for (const int id : ids) {
       if (entries[id].load() == nullptr) intern(missing, id);
     }
-    const std::vector<runtime::Entry> compiled = cache->compile(
-        mapped(missing, [&](int id) { return &std::as_const(schedule.functions[id]); }));
+    const std::vector<runtime::Entry> compiled = cache->compile(schedule, missing);
     for (int i = 0; i < length(missing); ++i) entries[missing[i]] = compiled[i];
     return mapped(ids, [&](int id) { return entries[id].load(); });
   }
@@ -64,8 +64,9 @@ std::vector<Tensor> Executable::run(std::span<const Tensor> inputs,
 }
 
 void Executable::precompile() const {
-  state_->cache->compile(
-      mapped(state_->schedule.functions, [](const tile::Function& function) { return &function; }));
+  std::vector<int> all(state_->schedule.functions.size());
+  std::iota(all.begin(), all.end(), 0);
+  state_->resolve(all);
   state_->runner.set_up(available_threads());
 }
 

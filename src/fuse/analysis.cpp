@@ -25,6 +25,12 @@ std::vector<int> members(const AxisSet& axes) {
   return list;
 }
 
+AxisSet set_of(const std::vector<int>& axes) {
+  AxisSet set;
+  for (const int axis : axes) set.set(axis);
+  return set;
+}
+
 Size volume(const Nest& nest, const AxisSet& axes) {
   return product(mapped(members(axes), [&](int axis) { return nest.axes[axis].extent; }));
 }
@@ -33,6 +39,12 @@ double estimated_volume(const Nest& nest, const AxisSet& axes) {
   double points = 1;
   for (const int axis : members(axes)) points *= estimate(nest.axes[axis].extent);
   return points;
+}
+
+Size with_axes(const Size& index, const std::vector<Size>& values) {
+  return substitute(index, [&](Symbol symbol) {
+    return symbol.kind == Symbol::Kind::Axis ? values[symbol.id] : Size(symbol);
+  });
 }
 
 AxisSet axes_of(const Size& index) {

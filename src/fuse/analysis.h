@@ -22,11 +22,14 @@ using AxisSet = std::bitset<128>;
 AxisSet kept_axes(const Nest& nest);
 AxisSet reduced_axes(const Nest& nest);
 std::vector<int> members(const AxisSet& axes);
+AxisSet set_of(const std::vector<int>& axes);
 Size volume(const Nest& nest, const AxisSet& axes);
 double estimated_volume(const Nest& nest, const AxisSet& axes);
 
 /// For each node, the axes along which its value changes.
 std::vector<AxisSet> dependence(const Nest& nest);
+/// `index`, with `values[k]` in place of axis k.
+Size with_axes(const Size& index, const std::vector<Size>& values);
 AxisSet axes_of(const Size& index);
 AxisSet axes_of(const Access& access);
 

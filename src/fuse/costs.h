@@ -19,6 +19,11 @@ inline constexpr double kAboutOnce = 1.25;
 inline constexpr int kCheapCost = 3;
 inline constexpr double kMostCheapRepeats = 3;
 
+/// A value with fewer elements than this is stored and stays in the cache, however cheap it is.
+inline constexpr double kLeastLargeCount = kUnknownSize * kUnknownSize;
+/// Work up to this cost on a product's operand is done while that is packed.
+inline constexpr int kMostPackedCost = 8;
+
 /// A producer this much smaller than a kernel's data may not cost the kernel an outer axis.
 inline constexpr double kSideComputationRatio = 4;
 
@@ -27,6 +32,19 @@ inline constexpr int kMostBodyNodes = 256;
 inline constexpr int kMostAxes = 48;
 inline constexpr int kMostSiblings = 4;
 inline constexpr int kMostStages = 16;
+
+/// How a reduced axis is streamed. These change the rounding, so no machine has its own.
+struct Chunking {
+  std::int64_t elements;       ///< of a row in one chunk
+  std::int64_t longest_whole;  ///< a row up to this length is not streamed
+};
+inline constexpr Chunking kChunksOfRows{8192, 65536};
+/// Many columns are walked side by side, so a few elements of each fill the cache.
+inline constexpr Chunking kChunksOfColumns{64, 256};
+/// A product's result, which comes for a hundred rows at a time.
+inline constexpr Chunking kChunksOfScores{512, 1024};
+/// A longer sweep is split to bound its rounding error, which a streamed product cannot be.
+inline constexpr std::int64_t kLongestStreamedSweep = 8192;
 
 /// A size's value when its symbols are large.
 double estimate(const Size& size);

@@ -1,36 +1,17 @@
 #include "fuse/grouping.h"
 
 #include <algorithm>
+#include <set>
 
 #include "fuse/costs.h"
 #include "fuse/rewrite.h"
+#include "fuse/selection.h"
+#include "fuse/shared_axes.h"
 #include "support/containers.h"
 #include "support/error.h"
 
 namespace tilefold::fuse {
 namespace {
-
-/// Where an axis walks a buffer, whatever view the access has of it.
-struct Walk {
-  Size stride, size;
-  bool operator==(const Walk&) const = default;
-};
-
-/// The walk of each kept axis that has one dimension of the access to itself and is in no other.
-std::vector<std::optional<Walk>> walks(const Access& access, const Nest& nest) {
-  std::vector<std::optional<Walk>> all(nest.axes.size());
-  AxisSet excluded = reduced_axes(nest);
-  Size stride = 1;
-  for (auto dim = access.dims.rbegin(); dim != access.dims.rend(); ++dim) {
-    for (const int axis : members(axes_of(dim->index))) {
-      const bool is_walk = !excluded[axis] && plain_axis(*dim, nest.axes);
-      all[axis] = is_walk ? std::optional(Walk{stride, dim->size}) : std::nullopt;
-      excluded.set(axis);
-    }
-    stride = stride * dim->size;
-  }
-  return all;
-}
 
 /// A load in a kernel of what a producer stores.
 struct Link {
@@ -82,8 +63,8 @@ bool split_once(Kernel& kernel, Nest& producer) {
 std::vector<int> shared_axes(const Kernel& kernel, const Nest& producer) {
   std::optional<std::vector<int>> shared;
   for (const auto& [stage, loaded, stored] : links(kernel, producer)) {
-    const auto reading = walks(*loaded, stage->nest);
-    const auto writing = walks(*stored, producer);
+    const auto reading = walks(*loaded, stage->nest, kept_axes(stage->nest));
+    const auto writing = walks(*stored, producer, kept_axes(producer));
     const std::vector<int> here = mapped(stage->outer, [&](int axis) {
       return reading[axis] ? position(writing, reading[axis]) : -1;
     });
@@ -100,19 +81,17 @@ void drop_outer_axis(Kernel& kernel, int outer) {
   for (Stage& stage : kernel.stages) stage.outer.erase(stage.outer.begin() + outer);
 }
 
-Kernel kernel_of(Nest nest) {
+Kernel kernel_of(Nest nest, std::optional<Selection> selection = std::nullopt) {
   std::vector<int> outer = members(kept_axes(nest));
   Kernel kernel{.outer = mapped(outer, [&](int axis) { return nest.axes[axis].extent; })};
-  kernel.stages.push_back({std::move(nest), std::move(outer)});
+  kernel.stages.push_back({{std::move(nest)}, std::move(outer), std::move(selection)});
   return kernel;
 }
 
 class Grouper {
  public:
   Grouper(const std::vector<structured::Step>& steps, Kernels& kernels)
-      : kernels_(kernels),
-        writer_count_(kernels.buffers.size()),
-        first_reader_(kernels.buffers.size(), -1) {
+      : kernels_(kernels), writer_count_(kernels.buffers.size()), readers_(kernels.buffers.size()) {
     for (const structured::Step& step : steps) {
       for (const BufferId buffer : buffers_written(step)) ++writer_count_[buffer];
     }
@@ -120,20 +99,19 @@ class Grouper {
 
   /// Steps come last first, and `kernels_.steps` grows in that order too.
   void add(structured::Step step) {
-    int home = -1;
+    std::set<int> readers;
     for (const BufferId buffer : buffers_written(step))
-      home = std::max(home, first_reader_[buffer]);
+      readers.insert(readers_[buffer].begin(), readers_[buffer].end());
     const std::vector<BufferId> inputs = buffers_read(step);
-
-    Nest* nest = std::get_if<Nest>(&step);
-    Kernel* kernel = home >= 0 ? std::get_if<Kernel>(&kernels_.steps[home]) : nullptr;
-    if (!nest) {
-      home = append(kernels_.steps, std::get<structured::Call>(std::move(step)));
-    } else if (!kernel || !join(*kernel, *nest)) {
-      home = append(kernels_.steps, kernel_of(std::move(*nest)));
+    int home = -1;
+    if (Nest* nest = std::get_if<Nest>(&step)) {
+      home = add_nest(std::move(*nest), readers);
+    } else {
+      auto& call = std::get<structured::Call>(step);
+      for (const int reader : readers) note(reader, {call.origin}, "it has no fixed loop nest");
+      home = append(kernels_.steps, std::move(call));
     }
-    for (const BufferId buffer : inputs)
-      first_reader_[buffer] = std::max(first_reader_[buffer], home);
+    for (const BufferId buffer : inputs) readers_[buffer].insert(home);
   }
 
  private:
@@ -186,29 +164,48 @@ class Grouper {
     }
     std::erase(shared, -1);
     if (shared.empty() && kept_axes(producer).any()) return "they share no outer axis";
-    kernel.stages.insert(kernel.stages.begin(), {std::move(producer), std::move(shared)});
+    kernel.stages.insert(kernel.stages.begin(), Stage{{std::move(producer)}, std::move(shared)});
     return nullptr;
   }
 
-  bool join(Kernel& kernel, const Nest& producer) const {
-    const auto is_constant = [&](const Nest& nest) {
-      return kernels_.is_constant[nest.stores.front().access.buffer];
-    };
-    if (is_constant(producer) != is_constant(kernel.stages.front().nest)) return false;
-    Kernel trial = kernel;
-    const char* reason = try_join(trial, producer);
-    if (!reason) {
-      kernel = std::move(trial);
-    } else if (!producer.origins.empty()) {
-      kernel.reasons.push_back(fmt::format(
-          "{} stays apart: {}", kernels_.origins[std::ranges::max(producer.origins)], reason));
+  /// The step as a kernel that a producer could join, if it can be one.
+  std::optional<Kernel> as_kernel(const Step& step) const {
+    if (const auto* kernel = std::get_if<Kernel>(&step)) return *kernel;
+    std::optional<Stage> stage = as_stage(std::get<structured::Call>(step), kernels_.buffers);
+    if (!stage) return std::nullopt;
+    return kernel_of(std::move(stage->nest), std::move(stage->selection));
+  }
+
+  void note(int reader, const std::vector<int>& origins, const char* reason) {
+    auto* kernel = std::get_if<Kernel>(&kernels_.steps[reader]);
+    if (!kernel || origins.empty()) return;
+    intern(kernel->reasons,
+           fmt::format("{} stays apart: {}", kernels_.origins[std::ranges::max(origins)], reason));
+  }
+
+  /// Returns the step that the nest has joined or become.
+  int add_nest(Nest nest, const std::set<int>& readers) {
+    const bool is_constant = kernels_.is_constant[nest.stores.front().access.buffer];
+    const int first = readers.empty() ? -1 : *readers.rbegin();
+    for (const int reader : readers) {
+      if (reader != first && !is_constant)
+        note(reader, nest.origins, "an earlier step needs it too");
     }
-    return reason == nullptr;
+    std::optional<Kernel> trial = first < 0 ? std::nullopt : as_kernel(kernels_.steps[first]);
+    if (trial && is_constant == is_setup(kernels_, *trial)) {
+      const char* reason = try_join(*trial, nest);
+      if (!reason) {
+        kernels_.steps[first] = std::move(*trial);
+        return first;
+      }
+      note(first, nest.origins, reason);
+    }
+    return append(kernels_.steps, kernel_of(std::move(nest)));
   }
 
   Kernels& kernels_;
   std::vector<int> writer_count_;
-  std::vector<int> first_reader_;  ///< into `kernels_.steps`, so the greatest runs first
+  std::vector<std::set<int>> readers_;  ///< into `kernels_.steps`, so the greatest runs first
 };
 
 }  // namespace

@@ -158,6 +158,27 @@ class Inliner {
     return uses;
   }
 
+  /// Whether it does not matter how often the producer's elements are needed.
+  bool is_free_to_repeat(int at, BufferId buffer) const {
+    const Cone& cone = cones_[at];
+    return std::ranges::all_of(readers_[buffer], [&](int reader) {
+      const Nest& nest = *nest_at(reader);
+      const std::vector<AxisSet> varies = dependence(nest);
+      return std::ranges::all_of(loads_of(nest, buffer), [&](NodeId load) {
+        // A little work on small operands, such as a mask made of indices, costs what a load would.
+        if (!is_contraction(nest) || (varies[load] & reduced_axes(nest)).none())
+          return cone.operands == 0 && cone.cost <= kCheapCost && is_large(buffer);
+        // A product computes the operand that has its last axis as it packs it, once for many rows.
+        return varies[load][members(kept_axes(nest)).back()] && cone.cost <= kMostPackedCost &&
+               readers_[buffer].size() == 1 && has_simple_loads(*nest_at(at));
+      });
+    });
+  }
+
+  bool is_large(BufferId buffer) const {
+    return estimate(program_.buffers[buffer].count) >= kLeastLargeCount;
+  }
+
   bool is_worth_recomputing(int at, BufferId buffer, const Uses& uses) const {
     const Nest& producer = *nest_at(at);
     if (cones_[at].is_of_sizes) return true;
@@ -167,6 +188,7 @@ class Inliner {
       return has_simple_loads(producer) || std::ranges::none_of(readers_[buffer], is_product);
     if (is_constant_[buffer] && !is_constant_step(*readers_[buffer].begin())) return false;
     const Cone& cone = cones_[at];
+    if (!cone.is_epilogue && is_free_to_repeat(at, buffer)) return true;
     const bool is_cheap = cone.cost <= kCheapCost && cone.operands <= 1 && !cone.is_epilogue;
     return uses.repeats <= (is_cheap ? kMostCheapRepeats : kAboutOnce);
   }

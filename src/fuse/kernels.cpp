@@ -3,10 +3,12 @@
 #include <algorithm>
 
 #include "fuse/costs.h"
+#include "fuse/divisors.h"
 #include "fuse/grouping.h"
 #include "fuse/inlining.h"
 #include "fuse/layout.h"
 #include "fuse/rewrite.h"
+#include "fuse/streaming.h"
 #include "support/containers.h"
 #include "support/error.h"
 
@@ -46,7 +48,71 @@ std::vector<bool> find_constants(const structured::Program& program) {
   return is_constant;
 }
 
+void refine(Kernel& kernel, Kernels& kernels) {
+  move_divisors_out_of_sums(kernel);
+  collapse_axes(kernel);
+  if (std::optional<Kernel> streamed = streamed_form(kernel, kernels)) {
+    shrink_scratch(*streamed, kernels);
+    if (streamed->guard.empty()) {
+      kernel = std::move(*streamed);
+      return;
+    }
+    kernel.streamed = std::make_shared<const Kernel>(std::move(*streamed));
+  }
+  shrink_scratch(kernel, kernels);
+}
+
+void run(const structured::Step& step, std::vector<bool>& written) {
+  for (const BufferId buffer : buffers_read(step))
+    ensure(written[buffer], "a buffer is read before it is written");
+  for (const BufferId buffer : buffers_written(step)) written[buffer] = true;
+}
+
+void verify(const Kernel& kernel, const Kernels& kernels, std::vector<bool>& written) {
+  if (kernel.streamed) {
+    std::vector<bool> written_instead = written;
+    verify(*kernel.streamed, kernels, written_instead);
+  }
+  for (const Stage& stage : kernel.stages) {
+    // Top-k writes its results again for each chunk.
+    if (!(stage.selection && stage.is_streamed())) verify(stage.nest, kernels.buffers);
+    run(stage.nest, written);
+    Shape shared = kernel.outer;
+    if (stage.is_streamed())
+      shared.insert(shared.end(), kernel.chunks.begin(), kernel.chunks.end());
+    const auto is_shared = [&](int axis, const Size& extent) {
+      return stage.nest.axes[axis] == Axis{extent};
+    };
+    ensure(std::ranges::equal(stage.outer, shared, is_shared), "a stage lacks an outer axis");
+  }
+}
+
+std::string to_string(const Kernel& kernel, const Kernels& kernels,
+                      const std::vector<std::string>& names) {
+  std::string text = fmt::format("kernel over {}", tilefold::to_string(kernel.outer, names));
+  if (!kernel.chunks.empty()) text += " in chunks " + tilefold::to_string(kernel.chunks, names);
+  for (const Size& condition : kernel.guard)
+    text += fmt::format(", if {} >= 0", tilefold::to_string(condition, names));
+  text += "\n";
+  for (const std::vector<BufferId>* list : {&kernel.scratch, &kernel.chunk_scratch}) {
+    for (const BufferId buffer : *list) {
+      text += fmt::format("scratch b{}: {} x {}\n", buffer, name(kernels.buffers[buffer].type),
+                          tilefold::to_string(kernels.buffers[buffer].count, names));
+    }
+  }
+  for (const Stage& stage : kernel.stages) {
+    const auto axes = mapped(stage.outer, [](int axis) { return Size(Symbol::axis(axis)); });
+    text += fmt::format("{} at {}: {}", stage.selection ? "top-k" : "stage",
+                        tilefold::to_string(axes), to_string(stage.nest, names));
+  }
+  return text + "\n" + (kernel.streamed ? to_string(*kernel.streamed, kernels, names) : "");
+}
+
 }  // namespace
+
+bool is_scratch(const Kernel& kernel, BufferId buffer) {
+  return contains(kernel.scratch, buffer) || contains(kernel.chunk_scratch, buffer);
+}
 
 Kernels fuse(structured::Program program) {
   for (structured::Step& step : program.steps) {
@@ -63,10 +129,10 @@ Kernels fuse(structured::Program program) {
                   .outputs = std::move(program.outputs),
                   .origins = std::move(program.origins)};
   group_into_kernels(std::move(program.steps), kernels);
+  find_scratch(kernels);
   for (Step& step : kernels.steps) {
-    if (auto* kernel = std::get_if<Kernel>(&step)) collapse_axes(*kernel);
+    if (auto* kernel = std::get_if<Kernel>(&step)) refine(*kernel, kernels);
   }
-  assign_scratch(kernels);
   return kernels;
 }
 
@@ -74,32 +140,19 @@ void verify(const Kernels& kernels) {
   std::vector<bool> written = mapped(kernels.buffers, [](const Buffer& buffer) {
     return buffer.role == Buffer::Role::Input || buffer.role == Buffer::Role::Constant;
   });
-  const auto run = [&](const structured::Step& step) {
-    for (const BufferId buffer : buffers_read(step))
-      ensure(written[buffer], "a buffer is read before it is written");
-    for (const BufferId buffer : buffers_written(step)) written[buffer] = true;
-  };
   for (const Step& step : kernels.steps) {
-    const auto* kernel = std::get_if<Kernel>(&step);
-    if (!kernel) {
-      run(std::get<Call>(step));
-      continue;
-    }
-    for (const Stage& stage : kernel->stages) {
-      verify(stage.nest, kernels.buffers);
-      run(stage.nest);
-      const auto is_shared = [&](int axis, const Size& extent) {
-        return stage.nest.axes[axis] == Axis{extent};
-      };
-      ensure(std::ranges::equal(stage.outer, kernel->outer, is_shared),
-             "a stage lacks an outer axis");
+    if (const auto* kernel = std::get_if<Kernel>(&step)) {
+      verify(*kernel, kernels, written);
+    } else {
+      run(std::get<Call>(step), written);
     }
   }
 }
 
 std::vector<std::string> size_names(const Kernels& kernels) {
   std::vector<std::string> names = kernels.dim_names;
-  for (int outer = 0; outer < kMostAxes; ++outer) names.push_back(fmt::format("block{}", outer));
+  for (int outer = 0; outer < 2 * kMostAxes; ++outer)
+    names.push_back(fmt::format("block{}", outer));
   return names;
 }
 
@@ -108,20 +161,8 @@ std::string to_string(const Kernels& kernels) {
   std::string text;
   for (const Step& step : kernels.steps) {
     const auto* kernel = std::get_if<Kernel>(&step);
-    if (!kernel) {
-      text += to_string(std::get<Call>(step), names) + "\n";
-      continue;
-    }
-    text += fmt::format("kernel over {}\n", tilefold::to_string(kernel->outer, names));
-    for (const BufferId buffer : kernel->scratch) {
-      text += fmt::format("scratch b{}: {} x {}\n", buffer, name(kernels.buffers[buffer].type),
-                          tilefold::to_string(kernels.buffers[buffer].count, names));
-    }
-    for (const auto& [nest, outer] : kernel->stages) {
-      const auto axes = mapped(outer, [](int axis) { return Size(Symbol::axis(axis)); });
-      text += fmt::format("stage at {}: {}", tilefold::to_string(axes), to_string(nest, names));
-    }
-    text += "\n";
+    text +=
+        kernel ? to_string(*kernel, kernels, names) : to_string(std::get<Call>(step), names) + "\n";
   }
   return text;
 }

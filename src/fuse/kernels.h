@@ -1,32 +1,63 @@
 #pragma once
 
+#include <map>
+#include <memory>
+#include <optional>
 #include <string>
 #include <variant>
 #include <vector>
 
+#include "fuse/analysis.h"
 #include "structured/program.h"
 
 namespace tilefold::fuse {
 
-using structured::BufferId;
-using structured::Nest;
+/// A nest, some of whose axes may be cut into chunks. The last chunk is short.
+struct Loops {
+  Nest nest;
+  AxisSet chunk_axes;  ///< kept axes that count chunks
+  /// For the axes that may end before their extent: where, in terms of the chunk axes.
+  std::map<int, Size> limits;
+};
+
+/// Top-k as a stage. The nest is an arg-reduction, which says where the elements are and where the
+/// first of the k values and indices go.
+struct Selection {
+  bool largest = true;
+  Size k, length;
+};
 
 /// One nest of a kernel.
-struct Stage {
-  Nest nest;
-  std::vector<int> outer;  ///< for each of the kernel's outer axes, the kept axis that is it here
+struct Stage : Loops {
+  /// For each of the kernel's outer axes, the kept axis that is it here. In a streamed stage, the
+  /// chunk axes follow.
+  std::vector<int> outer;
+  std::optional<Selection> selection;
+  bool is_merge = false;  ///< whether it merges the states of chunks, which is little work
+
+  bool is_streamed() const { return chunk_axes.any(); }
 };
 
 /// Nests that share outer axes. At a point of those axes a stage needs only what earlier stages
 /// wrote at that point, so all stages can run on one block of points before the next block starts.
 struct Kernel {
   Shape outer;
+  /// How many chunks there are of each streamed axis. The streamed stages are neighbours, and share
+  /// chunks as all share outer axes.
+  Shape chunks;
   std::vector<Stage> stages;
   /// Buffers that no other step uses. They hold one block only: in their accesses an outer axis has
   /// the size `block_size` gives.
   std::vector<BufferId> scratch;
+  /// The same for buffers that only streamed stages use, which hold a block of chunks.
+  std::vector<BufferId> chunk_scratch;
   std::vector<std::string> reasons;  ///< why its producers are not part of it
+  /// The form that runs in its place wherever all of that form's `guard` is at least 0.
+  std::shared_ptr<const Kernel> streamed;
+  Shape guard;
 };
+
+bool is_scratch(const Kernel& kernel, BufferId buffer);
 
 using Step = std::variant<Kernel, structured::Call>;
 
@@ -47,8 +78,13 @@ inline Size block_size(const Kernels& kernels, int outer_axis) {
   return Symbol::dim(static_cast<int>(kernels.dim_names.size()) + outer_axis);
 }
 
-/// The stage's access to a buffer that holds only one block.
-structured::Access in_block(structured::Access access, const Stage& stage, const Kernels& kernels);
+/// The same for the block that streamed stages run on, along an outer or chunk axis.
+inline Size streamed_block_size(const Kernels& kernels, const Kernel& kernel, int axis) {
+  return block_size(kernels, static_cast<int>(kernel.outer.size()) + axis);
+}
+
+/// The stage's access to a buffer that holds only one block of the kernel's outer axes.
+Access in_block(Access access, const Stage& stage, const Kernel& kernel, const Kernels& kernels);
 
 /// Whether the kernel works on constants alone, and so runs once.
 inline bool is_setup(const Kernels& kernels, const Kernel& kernel) {

@@ -42,23 +42,39 @@ bool collapse_one_inner_pair(Stage& stage) {
   return false;
 }
 
-void shrink_scratch(Stage& stage, const std::vector<BufferId>& scratch, Kernels& kernels) {
+/// Gives the dimension of each of `axes` the size of a block along it.
+Access in_block(Access access, std::span<const int> axes, const std::function<Size(int)>& size) {
+  for (structured::Dimension& dim : access.dims) {
+    for (int outer = 0; outer < length(axes); ++outer) {
+      if (dim.index == Symbol::axis(axes[outer])) dim.size = size(outer);
+    }
+  }
+  return access;
+}
+
+Nest with_shrunk_scratch(const Stage& stage, const Kernel& kernel, Kernels& kernels) {
+  const auto shrunk = [&](Access access) {
+    if (contains(kernel.scratch, access.buffer)) return in_block(access, stage, kernel, kernels);
+    if (!contains(kernel.chunk_scratch, access.buffer)) return access;
+    return in_block(access, stage.outer,
+                    [&](int axis) { return streamed_block_size(kernels, kernel, axis); });
+  };
   const Nest& nest = stage.nest;
   Nest result{.axes = nest.axes};
   Copier copier(nest, result, same_axes(length(nest.axes)));
   copier.intercept = [&](NodeId id) -> std::optional<Expr> {
     const auto* load = std::get_if<Load>(&nest.body[id].op);
-    if (!load || !contains(scratch, load->access.buffer)) return std::nullopt;
-    return result.body.load(in_block(copier.copy(load->access), stage, kernels), nest.body[id].type,
+    if (!load) return std::nullopt;
+    return result.body.load(shrunk(copier.copy(load->access)), nest.body[id].type,
                             copier.copy(load->predicate));
   };
   copier.copy_effects();
   for (structured::Store& store : result.stores) {
-    if (!contains(scratch, store.access.buffer)) continue;
-    store.access = in_block(std::move(store.access), stage, kernels);
+    if (!is_scratch(kernel, store.access.buffer)) continue;
+    store.access = shrunk(std::move(store.access));
     kernels.buffers[store.access.buffer].count = element_count(store.access);
   }
-  stage.nest = std::move(result);
+  return result;
 }
 
 /// For each buffer, how many steps use it.
@@ -80,13 +96,9 @@ std::vector<int> count_users(const Kernels& kernels) {
 
 }  // namespace
 
-Access in_block(Access access, const Stage& stage, const Kernels& kernels) {
-  for (structured::Dimension& dim : access.dims) {
-    for (int outer = 0; outer < length(stage.outer); ++outer) {
-      if (dim.index == Symbol::axis(stage.outer[outer])) dim.size = block_size(kernels, outer);
-    }
-  }
-  return access;
+Access in_block(Access access, const Stage& stage, const Kernel& kernel, const Kernels& kernels) {
+  return in_block(std::move(access), std::span(stage.outer).first(kernel.outer.size()),
+                  [&](int axis) { return block_size(kernels, axis); });
 }
 
 void collapse_axes(Kernel& kernel) {
@@ -98,7 +110,7 @@ void collapse_axes(Kernel& kernel) {
   }
 }
 
-void assign_scratch(Kernels& kernels) {
+void find_scratch(Kernels& kernels) {
   const std::vector<int> users = count_users(kernels);
   for (Step& step : kernels.steps) {
     auto* kernel = std::get_if<Kernel>(&step);
@@ -116,9 +128,12 @@ void assign_scratch(Kernels& kernels) {
         }
       }
     }
-    if (kernel->scratch.empty()) continue;
-    for (Stage& stage : kernel->stages) shrink_scratch(stage, kernel->scratch, kernels);
   }
+}
+
+void shrink_scratch(Kernel& kernel, Kernels& kernels) {
+  if (kernel.scratch.empty() && kernel.chunk_scratch.empty()) return;
+  for (Stage& stage : kernel.stages) stage.nest = with_shrunk_scratch(stage, kernel, kernels);
 }
 
 }  // namespace tilefold::fuse

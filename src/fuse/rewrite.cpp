@@ -46,6 +46,18 @@ Nest with_axes(const Nest& nest, std::vector<Axis> axes, std::vector<Size> value
   return pruned(std::move(result));
 }
 
+/// A float sum takes in a product without rounding it, as it would in a loop.
+std::vector<Expr> taken_in(const Reducer& reducer, std::span<const Expr> state,
+                           std::span<const Expr> next) {
+  structured::Body& body = next[0].body();
+  const Node element = body[next[0].id()];
+  const auto* op = std::get_if<ScalarOp>(&element.op);
+  if (reducer.kind != Reducer::Kind::Sum || !is_float(element.type) || !op || *op != ScalarOp::Mul)
+    return combine(reducer, state, next);
+  return {body.apply(ScalarOp::Fma,
+                     {{body, element.operands[0]}, {body, element.operands[1]}, state[0]})};
+}
+
 /// Replaces each reduction with a chain of combinations, one for each of its `count` elements.
 Nest unrolled(const Nest& nest, std::int64_t count) {
   Nest result;
@@ -68,7 +80,7 @@ Nest unrolled(const Nest& nest, std::int64_t count) {
       }
       Copier element(nest, result, values);
       const auto next = mapped(reduction.operands, [&](NodeId id) { return element.copy(id); });
-      state = state.empty() ? next : combine(std::get<Reducer>(reduction.op), state, next);
+      state = state.empty() ? next : taken_in(std::get<Reducer>(reduction.op), state, next);
     }
     return state[part->position];
   };

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <map>
 #include <numeric>
+#include <utility>
 
 #include "runtime/arena.h"
 #include "shape/integers.h"
@@ -20,6 +21,21 @@ struct LocalLayout {
   std::map<BufferId, std::int64_t> offsets;
   std::int64_t bytes = 0;
 };
+
+bool has_selection(Passes passes) {
+  return std::ranges::any_of(passes, [](const Pass* pass) { return pass->selection.has_value(); });
+}
+
+void add_buffers(const Kernel& kernel, std::vector<BufferId>& buffers) {
+  if (kernel.streamed) add_buffers(*kernel.streamed, buffers);
+  for (const Stage& stage : kernel.stages) {
+    for (const Variant& variant : stage) {
+      for (const Pass& pass : variant.passes) {
+        for (const BufferId id : pass.buffers) intern(buffers, id);
+      }
+    }
+  }
+}
 
 class Binder {
  public:
@@ -78,9 +94,9 @@ class Binder {
     return total;
   }
 
-  void set_block_sizes(std::span<const std::int64_t> sizes) {
+  void set_block_sizes(std::initializer_list<std::span<const std::int64_t>> lists) {
     dims_.resize(plan_.dim_count);
-    dims_.insert(dims_.end(), sizes.begin(), sizes.end());
+    for (const auto sizes : lists) dims_.insert(dims_.end(), sizes.begin(), sizes.end());
   }
 
   void add(const Call& call) {
@@ -92,10 +108,12 @@ class Binder {
         BoundCall{&call, mapped(call.inputs, bound), mapped(call.outputs, bound)});
   }
 
+  bool holds(const Shape& guard) const {
+    return std::ranges::all_of(guard, [&](const Size& size) { return value(size) >= 0; });
+  }
+
   std::vector<const Pass*> chosen_passes(const Kernel& kernel) const {
-    const auto applies = [&](const Variant& variant) {
-      return std::ranges::all_of(variant.guard, [&](const Size& size) { return value(size) >= 0; });
-    };
+    const auto applies = [&](const Variant& variant) { return holds(variant.guard); };
     std::vector<const Pass*> passes;
     for (const Stage& stage : kernel.stages) {
       for (const Pass& pass : std::ranges::find_if(stage, applies)->passes) {
@@ -106,63 +124,124 @@ class Binder {
     return passes;
   }
 
-  void add(const Kernel& kernel) {
-    const std::vector<const Pass*> passes = chosen_passes(kernel);
-    const std::vector<std::int64_t> extents = evaluate(kernel.outer, dims_);
-    std::vector<Extent> outer = mapped(extents, [](std::int64_t size) { return Extent{size}; });
+  double cycles(Passes passes) const {
     double total = 0;
+    for (const Pass* pass : passes) total += cycles(*pass);
+    return total;
+  }
+
+  /// The first of the axes that the passes share. One with little to do has no say in their cuts.
+  std::vector<Extent> shared_grid(Passes passes, std::span<const std::int64_t> extents) const {
+    constexpr double kLeastShare = 0.1;
+    const double least_cycles = kLeastShare * cycles(passes);
+    std::vector<Extent> shared = mapped(extents, [](std::int64_t size) { return Extent{size}; });
     for (const Pass* pass : passes) {
-      total += cycles(*pass);
-      for (int axis = 0; axis < length(outer); ++axis) {
+      const bool has_say = cycles(*pass) >= least_cycles;
+      for (int axis = 0; axis < length(shared); ++axis) {
         const GridAxis& own = pass->grid[pass->outer[axis]];
-        outer[axis].granule = std::lcm(outer[axis].granule, own.granule);
-        outer[axis].least = std::max(outer[axis].least, own.least);
+        if (has_say || own.needs_granule)
+          shared[axis].granule = std::lcm(shared[axis].granule, own.granule);
+        if (has_say) shared[axis].least = std::max(shared[axis].least, own.least);
       }
     }
+    return shared;
+  }
+
+  void add(const Kernel& kernel) {
+    if (kernel.streamed && holds(kernel.streamed->guard)) return add(*kernel.streamed);
+    const std::vector<const Pass*> passes = chosen_passes(kernel);
     if (passes.size() > 1) {
-      const int threads = threads_for(total, threads_);
-      const std::int64_t touched = value(kernel.bytes_per_point * product(kernel.outer));
-      Blocks blocks = efficient_blocks(outer, total, threads, touched / plan_.block_bytes);
-      if (is_balanced(blocks, threads))
-        return add_block_by_block(passes, {{}, extents, std::move(blocks), threads});
+      if (std::optional<Launch> launch = whole_blocks(kernel, passes))
+        return add_block_by_block(passes, std::move(*launch));
     }
-    add_in_phases(passes, extents);
+    add_in_phases(kernel, passes);
+  }
+
+  /// Blocks of the outer axes, if there are enough to go round.
+  std::optional<Launch> whole_blocks(const Kernel& kernel, Passes passes) const {
+    Launch launch{.extents = evaluate(kernel.outer, dims_),
+                  .threads = threads_for(cycles(passes), threads_),
+                  .chunks = evaluate(kernel.chunks, dims_)};
+    const std::vector<Extent> outer = shared_grid(passes, launch.extents);
+    const std::int64_t touched = value(kernel.bytes_per_point * product(kernel.outer));
+    // Top-k takes a row's chunks in order, so phases would have to store the rows.
+    const auto divide = has_selection(passes) ? parallel_blocks : efficient_blocks;
+    launch.blocks = divide(outer, cycles(passes), launch.threads, touched / plan_.block_bytes);
+    if (!is_balanced(launch.blocks, launch.threads)) return std::nullopt;
+    launch.chunk_blocks =
+        blocks_within(launch.chunks,
+                      plan_.block_bytes / std::max<std::int64_t>(1, touched / launch.blocks.count));
+    return launch;
   }
 
   /// Each thread takes whole blocks through all passes, with scratch of its own.
   void add_block_by_block(Passes passes, Launch launch) {
-    set_block_sizes(launch.blocks.sizes);
-    const Reservation scratch = reserve(passes, Home::Scratch, launch.threads);
-    const Reservation workspace = reserve(passes, Home::Workspace, launch.threads);
-    for (const auto& [id, offset] : scratch.layout.offsets) {
-      const Buffer& buffer = plan_.buffers[id];
-      addresses_[id].block_strides = mapped(buffer.block_strides, [&](const Size& stride) {
-        return value(stride) * size_of(buffer.type);
-      });
+    set_block_sizes({launch.blocks.sizes, launch.blocks.sizes, launch.chunk_blocks.sizes});
+    add_launch(passes, std::move(launch), {Home::Scratch, Home::Chunks});
+  }
+
+  /// Each thread has a copy of the buffers of `homes`, which holds one block.
+  void add_launch(Passes passes, Launch launch, std::initializer_list<Home> homes) {
+    std::vector<Reservation> taken = {reserve(passes, Home::Workspace, launch.threads)};
+    for (const Home home : homes) {
+      taken.push_back(reserve(passes, home, launch.threads));
+      for (const auto& [id, offset] : taken.back().layout.offsets) {
+        const Buffer& buffer = plan_.buffers[id];
+        addresses_[id].block_strides = mapped(buffer.block_strides, [&](const Size& stride) {
+          return value(stride) * size_of(buffer.type);
+        });
+      }
     }
     for (const Pass* pass : passes) launch.passes.push_back(bound(*pass, pass->outer));
     binding_.work.emplace_back(std::move(launch));
-    release(workspace);
+    for (const Reservation& reservation : taken) release(reservation);
+  }
+
+  /// With too few blocks to go round, there is one, and the threads share each pass of it. The
+  /// streamed passes still go block by block, as their chunks make more blocks.
+  void add_in_phases(const Kernel& kernel, Passes passes) {
+    const std::vector<std::int64_t> outer = evaluate(kernel.outer, dims_);
+    const std::vector<std::int64_t> chunks = evaluate(kernel.chunks, dims_);
+    set_block_sizes({outer, outer, chunks});
+    const bool can_stream = !has_selection(passes);
+    const Reservation scratch = reserve(passes, Home::Scratch, 1);
+    const Reservation all_chunks = reserve(can_stream ? Passes() : passes, Home::Chunks, 1);
+    const auto is_streamed = [&](const Pass* pass) { return pass->outer.size() > outer.size(); };
+    for (auto pass = passes.begin(); pass != passes.end();) {
+      if (can_stream && is_streamed(*pass)) {
+        const auto end = std::find_if_not(pass, passes.end(), is_streamed);
+        add_stream(kernel, {std::exchange(pass, end), end});
+      } else {
+        add_phase(*pass++);
+      }
+    }
+    release(all_chunks);
     release(scratch);
   }
 
-  /// With too few blocks to go round, there is one, and the threads share each pass of it.
-  void add_in_phases(Passes passes, std::span<const std::int64_t> extents) {
-    set_block_sizes(extents);
-    const Reservation scratch = reserve(passes, Home::Scratch, 1);
-    for (const Pass* pass : passes) {
-      const std::vector<Extent> axes = grid(*pass);
-      const int threads = threads_for(cycles(*pass), threads_);
-      const Reservation workspace = reserve({&pass, 1}, Home::Workspace, threads);
-      std::vector<int> all(axes.size());
-      std::iota(all.begin(), all.end(), 0);
-      binding_.work.emplace_back(Launch{{bound(*pass, all)},
-                                        mapped(axes, [](const Extent& axis) { return axis.size; }),
-                                        parallel_blocks(axes, cycles(*pass), threads),
-                                        threads});
-      release(workspace);
-    }
-    release(scratch);
+  void add_stream(const Kernel& kernel, Passes passes) {
+    Shape shared = kernel.outer;
+    shared.insert(shared.end(), kernel.chunks.begin(), kernel.chunks.end());
+    Launch launch{.extents = evaluate(shared, dims_),
+                  .threads = threads_for(cycles(passes), threads_)};
+    launch.blocks =
+        parallel_blocks(shared_grid(passes, launch.extents), cycles(passes), launch.threads,
+                        value(kernel.bytes_per_point * product(shared)) / plan_.block_bytes);
+    set_block_sizes({evaluate(kernel.outer, dims_), launch.blocks.sizes});
+    add_launch(passes, std::move(launch), {Home::Chunks});
+  }
+
+  void add_phase(const Pass* pass) {
+    const std::vector<Extent> axes = grid(*pass);
+    const int threads = threads_for(cycles(*pass), threads_);
+    const Reservation workspace = reserve({&pass, 1}, Home::Workspace, threads);
+    std::vector<int> all(axes.size());
+    std::iota(all.begin(), all.end(), 0);
+    binding_.work.emplace_back(Launch{{bound(*pass, all)},
+                                      mapped(axes, [](const Extent& axis) { return axis.size; }),
+                                      parallel_blocks(axes, cycles(*pass), threads),
+                                      threads});
+    release(workspace);
   }
 
   LocalLayout lay_out(Passes passes, Home home) const {
@@ -179,6 +258,11 @@ class Binder {
         if (last_use.contains(id) && !layout.offsets.contains(id))
           layout.offsets[id] = arena.take(bytes(id));
       }
+      // Each block of chunks runs the streamed passes again, and may need what an earlier pass
+      // left.
+      const std::size_t outer_axes =
+          std::min(passes.front()->outer.size(), passes.back()->outer.size());
+      if (home == Home::Scratch && pass->outer.size() > outer_axes) continue;
       for (const auto& [id, last] : last_use) {
         if (last == pass) arena.give_back(layout.offsets[id], bytes(id));
       }
@@ -211,6 +295,10 @@ class Binder {
                      .buffers = mapped(pass.buffers, [&](BufferId id) { return addresses_[id]; }),
                      .sizes = evaluate(pass.sizes, dims_),
                      .cut_axes = std::move(cut_axes)};
+    if (const std::optional<Selection>& selection = pass.selection) {
+      result.offer = routines::offer_function(selection->type, selection->largest);
+      result.element_bytes = size_of(selection->type);
+    }
     for (const GridAxis& axis : pass.grid)
       result.ranges.insert(result.ranges.end(), {0, value(axis.extent)});
     return result;
@@ -238,13 +326,7 @@ std::vector<BufferId> buffers_of(const Step& step) {
     for (const View& view : call->outputs) intern(buffers, view.buffer);
     return buffers;
   }
-  for (const Stage& stage : std::get<Kernel>(step).stages) {
-    for (const Variant& variant : stage) {
-      for (const Pass& pass : variant.passes) {
-        for (const BufferId id : pass.buffers) intern(buffers, id);
-      }
-    }
-  }
+  add_buffers(std::get<Kernel>(step), buffers);
   return buffers;
 }
 

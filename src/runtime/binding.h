@@ -5,6 +5,7 @@
 #include <variant>
 #include <vector>
 
+#include "routines/top_k.h"
 #include "runtime/blocks.h"
 #include "runtime/plan.h"
 
@@ -26,6 +27,8 @@ struct Address {
 struct BoundPass {
   int function = 0;
   Entry entry = nullptr;
+  routines::Offer offer = nullptr;  ///< for top-k, in place of the entry
+  std::int64_t element_bytes = 0;   ///< for top-k
   std::vector<Address> buffers;
   std::vector<std::int64_t> sizes;
   std::vector<std::int64_t> ranges;  ///< of the whole grid
@@ -38,6 +41,10 @@ struct Launch {
   std::vector<std::int64_t> extents;
   Blocks blocks;
   int threads = 1;
+  /// Passes with more cut axes than there are extents are streamed: within a block, they take these
+  /// chunks in order, a few at a time.
+  std::vector<std::int64_t> chunks;
+  Blocks chunk_blocks;
 };
 
 struct BoundView {

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "runtime/plan.h"
 #include "shape/integers.h"
 #include "support/containers.h"
 
@@ -18,6 +19,7 @@ void cut(Blocks& blocks, std::span<const Extent> grid, std::int64_t wanted, int 
          std::int64_t Extent::* shortest) {
   for (int axis = 0; axis < length(grid) && blocks.count < wanted; ++axis) {
     const Extent& extent = grid[axis];
+    if (extent.least == GridAxis::kNeverCut) continue;
     const std::int64_t before = ceiling_quotient(extent.size, blocks.sizes[axis]);
     const std::int64_t others = blocks.count / before;
     std::int64_t pieces =
@@ -48,8 +50,18 @@ Blocks efficient_blocks(std::span<const Extent> grid, double cycles, int threads
   return blocks;
 }
 
-Blocks parallel_blocks(std::span<const Extent> grid, double cycles, int threads) {
-  Blocks blocks = efficient_blocks(grid, cycles, threads);
+Blocks blocks_within(std::span<const std::int64_t> extents, std::int64_t points) {
+  Blocks blocks{std::vector<std::int64_t>(extents.size(), 1)};
+  if (!extents.empty())
+    blocks.sizes.back() = std::max<std::int64_t>(1, std::min(points, extents.back()));
+  for (int axis = 0; axis < length(extents); ++axis)
+    blocks.count *= ceiling_quotient(extents[axis], blocks.sizes[axis]);
+  return blocks;
+}
+
+Blocks parallel_blocks(std::span<const Extent> grid, double cycles, int threads,
+                       std::int64_t at_least) {
+  Blocks blocks = efficient_blocks(grid, cycles, threads, at_least);
   if (!is_balanced(blocks, threads))
     cut(blocks, grid, blocks.count * threads, threads, &Extent::granule);
   return blocks;

@@ -26,7 +26,11 @@ Blocks efficient_blocks(std::span<const Extent> grid, double cycles, int threads
                         std::int64_t at_least = 1);
 
 /// The same, but smaller than is efficient where threads would otherwise have none.
-Blocks parallel_blocks(std::span<const Extent> grid, double cycles, int threads);
+Blocks parallel_blocks(std::span<const Extent> grid, double cycles, int threads,
+                       std::int64_t at_least = 1);
+
+/// Blocks of at most this many points, but at least one, that are runs along the last axis.
+Blocks blocks_within(std::span<const std::int64_t> extents, std::int64_t points);
 
 /// Whether all threads have about the same to do.
 bool is_balanced(const Blocks& blocks, int threads);

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <array>
 
+#include "runtime/selection.h"
 #include "shape/integers.h"
 #include "support/containers.h"
 #include "support/error.h"
@@ -23,27 +24,56 @@ void* locate(const Address& address, Bases bases, int worker, const std::int64_t
   return reinterpret_cast<void*>(place);  // NOLINT(performance-no-int-to-ptr)
 }
 
-void run_block(const Launch& launch, Bases bases, std::int64_t block, int worker) {
-  std::array<std::int64_t, kMostGridAxes> start;
-  for (int axis = length(launch.extents) - 1; axis >= 0; --axis) {
-    const std::int64_t size = launch.blocks.sizes[axis];
-    const std::int64_t pieces =
-        size == launch.extents[axis] ? 1 : ceiling_quotient(launch.extents[axis], size);
-    start[axis] = block % pieces * size;
-    block /= pieces;
+/// A block of a launch's axes, and then of its chunks.
+struct Box {
+  std::array<std::int64_t, kMostGridAxes> start, end;
+
+  /// Sets the axes from `first` on to those of block number `block`.
+  void place(int first, std::span<const std::int64_t> extents, const Blocks& blocks,
+             std::int64_t block) {
+    for (int axis = length(extents) - 1; axis >= 0; --axis) {
+      const std::int64_t size = blocks.sizes[axis];
+      const std::int64_t pieces = size == extents[axis] ? 1 : ceiling_quotient(extents[axis], size);
+      start[first + axis] = block % pieces * size;
+      end[first + axis] = std::min(start[first + axis] + size, extents[axis]);
+      block /= pieces;
+    }
   }
+};
+
+void run_pass(const BoundPass& pass, const Box& box, Bases bases, int worker) {
   std::array<void*, kMostPassBuffers> buffers;
   std::array<std::int64_t, std::size_t{2} * kMostGridAxes> ranges;
-  for (const BoundPass& pass : launch.passes) {
-    for (int i = 0; i < length(pass.buffers); ++i)
-      buffers[i] = locate(pass.buffers[i], bases, worker, start.data());
-    std::ranges::copy(pass.ranges, ranges.begin());
-    for (int axis = 0; axis < length(launch.extents); ++axis) {
-      const int place = 2 * pass.cut_axes[axis];
-      ranges[place] = start[axis];
-      ranges[place + 1] = std::min(start[axis] + launch.blocks.sizes[axis], launch.extents[axis]);
+  for (int i = 0; i < length(pass.buffers); ++i)
+    buffers[i] = locate(pass.buffers[i], bases, worker, box.start.data());
+  std::ranges::copy(pass.ranges, ranges.begin());
+  for (int axis = 0; axis < length(pass.cut_axes); ++axis) {
+    const int place = 2 * pass.cut_axes[axis];
+    ranges[place] = box.start[axis];
+    ranges[place + 1] = box.end[axis];
+  }
+  if (pass.offer) return run_selection(pass, buffers.data(), ranges.data());
+  pass.entry(buffers.data(), pass.sizes.data(), ranges.data());
+}
+
+void run_block(const Launch& launch, Bases bases, std::int64_t block, int worker) {
+  Box box;
+  box.place(0, launch.extents, launch.blocks, block);
+  const auto is_streamed = [&](const BoundPass& pass) {
+    return pass.cut_axes.size() > launch.extents.size();
+  };
+  for (auto pass = launch.passes.begin(); pass != launch.passes.end();) {
+    const auto after = std::find_if_not(pass, launch.passes.end(), is_streamed);
+    if (after == pass) {
+      run_pass(*pass++, box, bases, worker);
+      continue;
     }
-    pass.entry(buffers.data(), pass.sizes.data(), ranges.data());
+    for (std::int64_t chunks = 0; chunks < launch.chunk_blocks.count; ++chunks) {
+      box.place(length(launch.extents), launch.chunks, launch.chunk_blocks, chunks);
+      for (const BoundPass& streamed : std::span(pass, after))
+        run_pass(streamed, box, bases, worker);
+    }
+    pass = after;
   }
 }
 

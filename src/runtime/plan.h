@@ -1,6 +1,8 @@
 #pragma once
 
 #include <cstdint>
+#include <memory>
+#include <optional>
 #include <string>
 #include <variant>
 #include <vector>
@@ -14,7 +16,7 @@ namespace tilefold::runtime {
 using BufferId = int;
 
 /// Generated code. It computes one box of its grid: from `ranges[2k]` up to `ranges[2k + 1]` along
-/// axis `k`. No range is empty, and each starts at a multiple of its axis's granule.
+/// axis `k`. No range is empty.
 using Entry = void (*)(void* const* buffers, const std::int64_t* sizes, const std::int64_t* ranges);
 
 inline constexpr int kMostPassBuffers = 1024;
@@ -28,21 +30,33 @@ struct Buffer {
     Derived,    ///< computed from constants, once
     Arena,      ///< passed from one step to others
     Scratch,    ///< holds one block of its kernel
+    Chunks,     ///< holds one block of its kernel's streamed stages
     Workspace,  ///< private to a thread for one call of a function
   };
   Home home = Home::Arena;
   DType type = DType::Float32;
   Size count;
   Tensor constant;
-  /// For scratch, the stride of each outer axis. Code indexes it as if it held all blocks, so it is
-  /// given an address that is too low by the block's start.
+  /// For scratch, the stride of each outer and chunk axis. Code indexes it as if it held all
+  /// blocks, so it is given an address that is too low by the block's start.
   Shape block_strides;
 };
 
 struct GridAxis {
+  static constexpr std::int64_t kNeverCut = INT64_MAX;
+
   Size extent;
-  std::int64_t granule = 1;
-  std::int64_t least = 1;  ///< shorter ranges than this run less efficiently
+  std::int64_t granule = 1;    ///< ranges run best if they are multiples of this
+  std::int64_t least = 1;      ///< shorter ranges than this run less efficiently
+  bool needs_granule = false;  ///< whether a range must start at such a multiple
+};
+
+/// A pass that is top-k, and not generated code. Its buffers are the elements, the values and the
+/// indices. Its sizes are k, a row's length and a chunk's, and then for each axis of its grid how
+/// far a step moves in the elements, in the results and along the row.
+struct Selection {
+  DType type = DType::Float32;
+  bool largest = true;
 };
 
 /// One generated function, and what to call it with.
@@ -51,9 +65,12 @@ struct Pass {
   std::vector<BufferId> buffers;
   Shape sizes;
   std::vector<GridAxis> grid;  ///< outermost first
-  std::vector<int> outer;      ///< for each of the kernel's outer axes, its place in `grid`
-  Size elements;               ///< how many a point of the grid takes in
+  /// For each of the kernel's outer axes, and if it is streamed each chunk axis, its place in
+  /// `grid`.
+  std::vector<int> outer;
+  Size elements;  ///< how many a point of the grid takes in
   double cycles_per_element = 0;
+  std::optional<Selection> selection;
 };
 
 struct Variant {
@@ -66,8 +83,13 @@ using Stage = std::vector<Variant>;
 
 struct Kernel {
   Shape outer;
-  Size bytes_per_point;  ///< what its stages touch for one point of the outer axes
+  Shape chunks;
+  /// What its stages touch for one point of the outer axes, or its streamed stages for one chunk.
+  Size bytes_per_point;
   std::vector<Stage> stages;
+  /// The form that runs in its place wherever all of that form's `guard` is at least 0.
+  std::shared_ptr<const Kernel> streamed;
+  Shape guard;
 };
 
 struct View {
@@ -84,7 +106,8 @@ struct Call {
 using Step = std::variant<Kernel, Call>;
 
 /// A compiled program, as data. Sizes use the program's Dim symbols, and within a kernel also
-/// symbol `dim_count + k`, which is the size of a block along its outer axis `k`.
+/// symbol `dim_count + k`, which is the size of a block along its outer axis `k`. The sizes of
+/// a block of the streamed stages follow, along the outer and the chunk axes.
 struct Plan {
   int dim_count = 0;
   std::int64_t block_bytes = 0;  ///< how much a block should touch, to stay in the cache

@@ -31,7 +31,9 @@ Binding Runner::link(Binding binding) const {
   std::vector<BoundPass*> passes;
   for (auto& work : binding.work) {
     if (auto* launch = std::get_if<Launch>(&work)) {
-      for (BoundPass& pass : launch->passes) passes.push_back(&pass);
+      for (BoundPass& pass : launch->passes) {
+        if (!pass.offer) passes.push_back(&pass);
+      }
     }
   }
   const std::vector<Entry> entries =

@@ -24,7 +24,7 @@ std::optional<int> transposed_axis(const Nest& nest, int lane_axis) {
 }  // namespace
 
 Code build_across(const Loops& loops, const Placement& placement) {
-  std::vector<int> around = by_stride(loops.nest, fuse::kept_axes(loops.nest));
+  std::vector<int> around = loop_order(loops);
   std::vector<int> grid = around;
   if (std::erase(around, placement.lane_axis) > 0) {
     grid = around;

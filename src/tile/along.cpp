@@ -92,7 +92,7 @@ class RowSweep {
 }  // namespace
 
 Code build_along(const Loops& loops, const Placement& placement) {
-  const std::vector<int> grid = by_stride(loops.nest, fuse::kept_axes(loops.nest));
+  const std::vector<int> grid = loop_order(loops);
   return build_function(loops, placement, grid, [&](Emitter& emitter) {
     for_points(emitter, grid, emitter.start(),
                [&](Cursor& row) { RowSweep(emitter, row).build(); });

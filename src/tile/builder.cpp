@@ -14,7 +14,9 @@ void remove_dead(Region& region, std::vector<bool>& live) {
   for (const ValueId value : region.yields) live[value] = true;
   std::vector<Instruction> kept;
   for (auto it = region.instructions.rbegin(); it != region.instructions.rend(); ++it) {
-    if (it->regions.empty() && !it->results.empty() && !live[it->results.front()]) continue;
+    const bool is_used =
+        std::ranges::any_of(it->results, [&](ValueId value) { return live[value]; });
+    if (it->regions.empty() && !it->results.empty() && !is_used) continue;
     for (Region& inner : it->regions) remove_dead(inner, live);
     for (const ValueId value : it->operands) live[value] = true;
     kept.push_back(std::move(*it));
@@ -54,6 +56,13 @@ ValueId Builder::add_pure(Op op, std::uint64_t detail, Type type, Values operand
   for (const ValueId operand : operands) {
     key.push_back(operand);
     depth = std::max(depth, depths_[operand]);
+  }
+  // What only one arm of a branch needs stays in it, unless it can leave a loop.
+  const int defined = depth;
+  while (depth + 1 < length(scopes_) && scopes_[depth + 1].is_arm) ++depth;
+  for (int outer = defined; outer < depth; ++outer) {
+    const auto found = scopes_[outer].shared.find(key);
+    if (found != scopes_[outer].shared.end()) return found->second;
   }
   Scope& scope = scopes_[depth];
   const auto [entry, is_new] = scope.shared.try_emplace(std::move(key));
@@ -148,6 +157,11 @@ ValueId Builder::read(Op op, Type result, Values operands) {
   return add_with_regions(op, std::move(operands), {result}, {}).front();
 }
 
+Values Builder::read_transposed(int buffer, Type each, Values operands) {
+  return add_with_regions(LoadTransposed{buffer}, std::move(operands),
+                          std::vector(kTransposedSteps, each), {});
+}
+
 void Builder::write(Op op, Values operands) { add_with_regions(op, std::move(operands), {}, {}); }
 
 Region Builder::build_region(const std::vector<Type>& parameters,
@@ -211,6 +225,7 @@ void Builder::branch(ValueId condition, const std::function<void()>& then,
   std::vector<Region> regions;
   for (const auto* arm : {&then, &otherwise}) {
     regions.push_back(build_region({}, [&](const Values&) {
+      scopes_.back().is_arm = true;
       (*arm)();
       return Values();
     }));

@@ -37,6 +37,7 @@ class Builder {
 
   /// A Load or Gather, or without a result a Store or Prefetch. It stays where it is built.
   ValueId read(Op op, Type result, Values operands);
+  Values read_transposed(int buffer, Type each, Values operands);
   void write(Op op, Values operands);
 
   /// Leaves `lanes` lanes of `state`: one, or one vector's.
@@ -52,6 +53,7 @@ class Builder {
   struct Scope {
     Region region;
     std::map<std::vector<std::uint64_t>, ValueId> shared;
+    bool is_arm = false;
   };
 
   ValueId define(Type type, int depth);

@@ -30,7 +30,7 @@ Function Emitter::finish(runtime::Pass& pass) && {
 }
 
 Cursor Emitter::start() const {
-  return {.at = Values(nest().axes.size() + 1, -1), .nodes = Values(nest().body.size(), -1)};
+  return {.at = Values(nest().axes.size() + 2, -1), .nodes = Values(nest().body.size(), -1)};
 }
 
 ValueId Emitter::begin(int axis) {
@@ -40,11 +40,10 @@ ValueId Emitter::begin(int axis) {
 
 ValueId Emitter::end(int axis, const Cursor& cursor) {
   const int place = position(grid_, axis);
-  if (place >= 0) return builder_.parameter(Parameter::Kind::Range, 2 * place + 1);
   Cursor here = cursor;
-  const ValueId extent = index(nest().axes[axis].extent, here);
-  const std::optional<Size>& limit = loops_.limits[axis];
-  return limit ? builder_.apply(Min, {extent, index(*limit, here)}) : extent;
+  const ValueId end = place >= 0 ? builder_.parameter(Parameter::Kind::Range, 2 * place + 1)
+                                 : index(nest().axes[axis].extent, here);
+  return has_limit(axis) ? builder_.apply(Min, {end, index(loops_.limits.at(axis), here)}) : end;
 }
 
 int Emitter::slot(BufferId buffer, DType type) {
@@ -59,7 +58,10 @@ ValueId Emitter::index(const Size& expression, Cursor& cursor) {
                             : builder_.parameter(Parameter::Kind::Size, intern(sizes_, value));
   };
   Values terms;
-  Size rest = expression;
+  const Symbol shifted = Symbol::axis(cursor.shift.axis);
+  Size rest = cursor.shift.steps == 0
+                  ? expression
+                  : substitute(expression, shifted, shifted + Size(cursor.shift.steps));
   for (const Symbol symbol : symbols(expression)) {
     if (symbol.kind == Symbol::Kind::Dim) continue;
     const ValueId variable = symbol.kind == Symbol::Kind::Axis
@@ -204,6 +206,19 @@ ValueId Emitter::load(BufferId buffer, DType type, const Size& offset, int lanes
                        {start, builder_.integer(1)});
 }
 
+/// Loads both the neighbours, if they exist, and the first element, and picks one of the two.
+ValueId Emitter::load_maybe_broadcast(int buffer, Type type, const Size& offset, Cursor& cursor) {
+  const ValueId zero = builder_.integer(0);
+  const ValueId one = builder_.integer(1);
+  const ValueId start = index(offset, cursor);
+  const ValueId stride = index(lane_stride(offset), cursor);
+  const ValueId count =
+      builder_.apply(Mul, {stride, cursor.valid_lanes.value_or(builder_.integer(type.lanes))});
+  const ValueId neighbours = builder_.read(Load{buffer}, type, {start, one, zero, count});
+  const ValueId first = builder_.read(Load{buffer}, {type.element}, {start, one});
+  return builder_.apply(Select, {builder_.apply(Equal, {stride, zero}), first, neighbours});
+}
+
 ValueId Emitter::load(NodeId node, Cursor& cursor) {
   const structured::Load& source = fuse::load_at(nest(), node);
   const Size flat = offset(source.access);
@@ -216,16 +231,39 @@ ValueId Emitter::load(NodeId node, Cursor& cursor) {
   };
 
   const std::optional<LaneRange> range = lane_range(predicate, type.lanes, cursor);
+  if (predicate.empty() && type.lanes > 1 && type.rows == 1 && !has_lane_values(flat) &&
+      !lane_stride(flat).constant() && is_unit_or_zero(lane_stride(flat))) {
+    return load_maybe_broadcast(buffer, type, flat, cursor);
+  }
   if (range && !has_lane_values(flat)) {
     Values address = {whole(index(flat, cursor), 1),
                       index(type.lanes > 1 ? lane_stride(flat) : 1, cursor)};
     if (is_masked) address.insert(address.end(), {range->first, range->end});
-    if (!is_masked && type.lanes > 1) prefetch_ahead(node, cursor);
+
     return builder_.read(Load{buffer}, type, std::move(address));
   }
   Values address = {whole(index_of_each_lane(flat, DType::Int64, cursor), type.lanes)};
   if (is_masked) address.push_back(whole(mask(predicate, type.lanes, cursor), type.lanes));
   return builder_.read(Gather{buffer}, type, std::move(address));
+}
+
+std::vector<NodeId> Emitter::transposable_loads(int axis, const Cursor& cursor) const {
+  if (cursor.valid_lanes || cursor.lanes < kTransposedSteps) return {};
+  std::vector<NodeId> loads = fuse::nodes_of<structured::Load>(nest());
+  std::erase_if(loads, [&](NodeId id) {
+    const structured::Load& load = fuse::load_at(nest(), id);
+    return !load.predicate.empty() || rows_of(id, cursor) > 1 ||
+           !is_transposable(load.access, placement_.lane_axis, axis);
+  });
+  return loads;
+}
+
+Values Emitter::load_transposed(NodeId node, Cursor& cursor) {
+  const structured::Access& access = fuse::load_at(nest(), node).access;
+  const DType type = nest().body[node].type;
+  const Size flat = offset(access);
+  return builder_.read_transposed(slot(access.buffer, type), {type, 1, cursor.lanes},
+                                  {index(flat, cursor), index(lane_stride(flat), cursor)});
 }
 
 void Emitter::store(BufferId buffer, ValueId tile, const Size& offset, const Size& stride,
@@ -250,14 +288,13 @@ void Emitter::prefetch(BufferId buffer, DType type, const Size& offset, std::int
   }
 }
 
-void Emitter::prefetch_ahead(NodeId load, Cursor& cursor) {
-  const structured::Access& access = fuse::load_at(nest(), load).access;
-  const Size flat = offset(access);
-  const std::int64_t stride = lane_stride(flat).constant().value_or(0);
-  const auto distance = placement_.prefetch.find(access.buffer);
-  if (distance == placement_.prefetch.end() || stride < 1 || stride > 2) return;
-  prefetch(access.buffer, nest().body[load].type, flat + distance->second, stride * cursor.lanes,
-           cursor);
+void Emitter::look_ahead(Cursor& cursor) {
+  if (cursor.lanes == 1 || cursor.valid_lanes) return;
+  for (const auto& [buffer, type, offset, elements_per_lane] : placement_.lookaheads) {
+    const int elements = elements_per_lane * cursor.lanes;
+    const bool starts_line = cursor.shift.steps * elements * size_of(type) % kCacheLineBytes == 0;
+    if (starts_line) prefetch(buffer, type, offset, elements, cursor);
+  }
 }
 
 ValueId Emitter::value(NodeId node, Cursor& cursor) {

@@ -14,6 +14,10 @@ namespace tilefold::tile {
 struct Cursor {
   /// Each axis's position: on the lane axis the first lane's, on the row axis one for each row.
   Values at;
+  /// A few more steps along one axis. Kept apart from `at`, they become constants in addresses.
+  struct Shift {
+    int axis = 0, steps = 0;
+  } shift;
   int rows = 1;
   int lanes = 1;
   std::optional<ValueId> valid_lanes;  ///< how many lanes are inside the extent, if not all
@@ -34,9 +38,9 @@ class Emitter {
   const Nest& nest() const { return loops_.nest; }
   const Placement& placement() const { return placement_; }
   const AxisSet& varies(NodeId node) const { return varies_[node]; }
-  bool has_limit(int axis) const { return loops_.limits[axis].has_value(); }
+  bool has_limit(int axis) const { return loops_.limits.contains(axis); }
 
-  /// It has room for one axis more than the nest has, for a placement's own use.
+  /// It has room for two axes more than the nest has, for a placement's own use.
   Cursor start() const;
   ValueId begin(int axis);
   ValueId end(int axis, const Cursor& cursor);
@@ -48,6 +52,11 @@ class Emitter {
   void store(BufferId buffer, ValueId tile, const Size& offset, const Size& stride, Cursor& cursor);
   void prefetch(BufferId buffer, DType type, const Size& offset, std::int64_t elements,
                 Cursor& cursor);
+
+  /// The loads whose lanes are far apart, but whose elements are neighbours along `axis`.
+  std::vector<NodeId> transposable_loads(int axis, const Cursor& cursor) const;
+  /// Such a load at the cursor and at the next steps along that axis.
+  Values load_transposed(NodeId node, Cursor& cursor);
 
   /// Whether every predicate holds all over the cursor's tile, for the whole sweep. Nothing if
   /// there is no predicate or they cannot all hold.
@@ -79,8 +88,9 @@ class Emitter {
   std::optional<LaneRange> lane_range(const structured::Predicate& predicate, int lanes,
                                       Cursor& cursor);
   ValueId mask(const structured::Predicate& predicate, int lanes, Cursor& cursor);
+  ValueId load_maybe_broadcast(int buffer, Type type, const Size& offset, Cursor& cursor);
   ValueId load(NodeId node, Cursor& cursor);
-  void prefetch_ahead(NodeId load, Cursor& cursor);
+  void look_ahead(Cursor& cursor);
   void store(const structured::Store& store, Cursor& cursor);
   int rows_of(NodeId node, const Cursor& cursor) const;
   int lanes_of(NodeId node, const Cursor& cursor) const;

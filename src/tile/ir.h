@@ -43,6 +43,13 @@ struct Load {
   int buffer = 0;
 };
 
+inline constexpr int kTransposedSteps = 4;
+/// (offset, stride of the lanes) -> what a Load gives at this offset and each of the next, in all
+/// `kTransposedSteps` tiles of one row. A lane's elements are neighbours, so they come in one
+/// piece.
+struct LoadTransposed {
+  int buffer = 0;
+};
 /// (offset of each element, [mask]) -> tile, which is 0 where the mask is false.
 struct Gather {
   int buffer = 0;
@@ -72,8 +79,8 @@ struct Loop {
 struct If {};
 
 /// A Scalar fills its result. A ScalarOp works on tiles of one shape, element by element.
-using Op = std::variant<Scalar, Parameter, Iota, Expand, ScalarOp, Load, Gather, Store, Prefetch,
-                        Fold, Loop, If>;
+using Op = std::variant<Scalar, Parameter, Iota, Expand, ScalarOp, Load, LoadTransposed, Gather,
+                        Store, Prefetch, Fold, Loop, If>;
 
 struct Instruction;
 

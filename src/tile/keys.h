@@ -4,9 +4,11 @@
 
 namespace tilefold::tile {
 
-/// Packs the value and index of each arg-reduction over 8- or 16-bit integers into one 32-bit key,
-/// so that it becomes a plain min or max. The sweep has at most 2^16 elements, as any
-/// has that is not split.
-structured::Nest with_packed_keys(const structured::Nest& nest);
+/// Whether the nest has an arg-reduction of integers that take at most half of such a key.
+bool has_keys(const structured::Nest& nest, int key_bytes);
+
+/// Packs the value and the index of each such arg-reduction into the two halves of a key, so that
+/// it becomes a plain min or max. The indices must fit.
+structured::Nest with_packed_keys(const structured::Nest& nest, int key_bytes);
 
 }  // namespace tilefold::tile

@@ -1,5 +1,7 @@
 #include "tile/loops.h"
 
+#include "support/containers.h"
+
 namespace tilefold::tile {
 namespace {
 
@@ -12,10 +14,45 @@ Update without_state(const Visit& visit) {
   };
 }
 
-/// Whether every range of the lane axis is made of whole tiles of this width.
-bool divides_lane_axis(const Emitter& emitter, int lanes) {
-  const int axis = emitter.placement().lane_axis;
-  return !emitter.has_limit(axis) && exact_quotient(emitter.nest().axes[axis].extent, lanes);
+/// Whether every range of the axis is made of whole groups of this width.
+bool divides(const Emitter& emitter, int axis, int width) {
+  return !emitter.has_limit(axis) && exact_quotient(emitter.nest().axes[axis].extent, width) &&
+         (axis == emitter.placement().lane_axis || emitter.nest().axes[axis].reduced);
+}
+
+Range take_whole(Emitter& emitter, int axis, Range& range, int width) {
+  Builder& builder = emitter.builder();
+  const ValueId begin = range.begin;
+  range.begin = range.end;
+  if (!divides(emitter, axis, width)) {
+    const ValueId whole =
+        builder.apply(And, {builder.apply(Sub, {range.end, begin}), builder.integer(-width)});
+    range.begin = builder.apply(Add, {begin, whole});
+  }
+  return {begin, range.begin};
+}
+
+/// Takes several steps in each trip, with one transposing load for all where that helps.
+Values reduce_in_groups(Emitter& emitter, int axis, Range range, const Cursor& cursor, Values state,
+                        const Update& update) {
+  Builder& builder = emitter.builder();
+  const std::vector<NodeId> loads = emitter.transposable_loads(axis, cursor);
+  return builder.loop(range.begin, range.end, kTransposedSteps, std::move(state),
+                      [&](ValueId first, Values carried) {
+                        Cursor group = cursor;
+                        group.at[axis] = first;
+                        const auto loaded = mapped(loads, [&](NodeId load) {
+                          return emitter.load_transposed(load, group);
+                        });
+                        for (int step = 0; step < kTransposedSteps; ++step) {
+                          Cursor point = group;
+                          point.shift = {axis, step};
+                          for (int i = 0; i < length(loads); ++i)
+                            point.nodes[loads[i]] = loaded[i][step];
+                          carried = update(carried, point);
+                        }
+                        return carried;
+                      });
 }
 
 }  // namespace
@@ -24,13 +61,23 @@ Values reduce_points(Emitter& emitter, std::span<const int> axes, const Cursor& 
                      Values state, const Update& update) {
   Cursor inner = cursor;
   if (axes.empty()) return update(state, inner);
+  Builder& builder = emitter.builder();
   const int axis = axes.front();
-  return emitter.builder().loop(emitter.begin(axis), emitter.end(axis, cursor), 1, std::move(state),
-                                [&](ValueId index, const Values& carried) {
-                                  inner.at[axis] = index;
-                                  return reduce_points(emitter, axes.subspan(1), inner, carried,
-                                                       update);
-                                });
+  Range range{emitter.begin(axis), emitter.end(axis, cursor)};
+  const bool is_unrolled =
+      (emitter.placement().is_unrolled && cursor.rows > 1 && !cursor.valid_lanes) ||
+      !emitter.transposable_loads(axis, cursor).empty();
+  if (axes.size() == 1 && is_unrolled &&
+      !is_at_most(emitter.nest().axes[axis].extent, kTransposedSteps - 1)) {
+    state = reduce_in_groups(emitter, axis, take_whole(emitter, axis, range, kTransposedSteps),
+                             cursor, std::move(state), update);
+    if (range.begin == range.end) return state;
+  }
+  return builder.loop(range.begin, range.end, 1, std::move(state),
+                      [&](ValueId index, const Values& carried) {
+                        inner.at[axis] = index;
+                        return reduce_points(emitter, axes.subspan(1), inner, carried, update);
+                      });
 }
 
 void for_points(Emitter& emitter, std::span<const int> axes, const Cursor& cursor,
@@ -38,16 +85,17 @@ void for_points(Emitter& emitter, std::span<const int> axes, const Cursor& curso
   reduce_points(emitter, axes, cursor, {}, without_state(visit));
 }
 
-Range take_full_tiles(Emitter& emitter, Range& range, int lanes) {
+void for_pieces(Emitter& emitter, Range range, int width, const std::function<void(Range)>& visit) {
   Builder& builder = emitter.builder();
-  const ValueId begin = range.begin;
-  range.begin = range.end;
-  if (!divides_lane_axis(emitter, lanes)) {
-    const ValueId whole =
-        builder.apply(And, {builder.apply(Sub, {range.end, begin}), builder.integer(-lanes)});
-    range.begin = builder.apply(Add, {begin, whole});
-  }
-  return {begin, range.begin};
+  builder.loop(range.begin, range.end, width, {}, [&](ValueId begin, const Values&) {
+    visit({begin,
+           builder.apply(Min, {builder.apply(Add, {begin, builder.integer(width)}), range.end})});
+    return Values();
+  });
+}
+
+Range take_full_tiles(Emitter& emitter, Range& range, int lanes) {
+  return take_whole(emitter, emitter.placement().lane_axis, range, lanes);
 }
 
 Values reduce_full_tiles(Emitter& emitter, Range range, int lanes, const Cursor& cursor,
@@ -72,7 +120,8 @@ Values reduce_last_tiles(Emitter& emitter, Range range, int lanes, const Cursor&
         inner.lanes = lanes;
         const ValueId valid =
             builder.apply(Min, {builder.apply(Sub, {range.end, index}), builder.integer(lanes)});
-        if (!divides_lane_axis(emitter, lanes) && builder.known_integer(valid) != lanes)
+        if (!divides(emitter, emitter.placement().lane_axis, lanes) &&
+            builder.known_integer(valid) != lanes)
           inner.valid_lanes = valid;
         return update(carried, inner);
       });

@@ -23,6 +23,9 @@ void for_points(Emitter& emitter, std::span<const int> axes, const Cursor& curso
 Values reduce_points(Emitter& emitter, std::span<const int> axes, const Cursor& cursor,
                      Values state, const Update& update);
 
+/// Pieces of this width, and a shorter last one.
+void for_pieces(Emitter& emitter, Range range, int width, const std::function<void(Range)>& visit);
+
 /// Takes from the front of `range`, which is on the lane axis, as much as fills tiles of `lanes`
 /// lanes.
 Range take_full_tiles(Emitter& emitter, Range& range, int lanes);

@@ -6,16 +6,20 @@
 namespace tilefold::tile {
 namespace {
 
-runtime::GridAxis grid_axis(const Nest& nest, const Placement& placement, int axis) {
+runtime::GridAxis grid_axis(const Loops& loops, const Placement& placement, int axis) {
   // Enough rows to pay for bringing in a panel, and enough lanes for memory to stream.
-  constexpr std::int64_t kLeastRowTiles = 16;
+  constexpr std::int64_t kLeastRowTiles = 32;
   constexpr std::int64_t kLeastPanels = 4;
   constexpr std::int64_t kLeastLanes = 512;
-  const Size& extent = nest.axes[axis].extent;
+  const Size& extent = loops.nest.axes[axis].extent;
+  // A part of a short chunk could be empty.
+  if (loops.limits.contains(axis)) return {.extent = extent, .least = runtime::GridAxis::kNeverCut};
   if (axis == placement.row_axis) return {extent, placement.rows, placement.rows * kLeastRowTiles};
   if (axis != placement.lane_axis) return {extent};
-  const bool is_outer = placement.kind == Placement::Kind::Outer;
-  return {extent, placement.lanes(), is_outer ? placement.lanes() * kLeastPanels : kLeastLanes};
+  const int lanes = placement.lanes();
+  if (placement.kind == Placement::Kind::Outer) return {extent, lanes, lanes * kLeastPanels, true};
+  return {extent, lanes, placement.is_banded ? kStripLanes : kLeastLanes,
+          exact_quotient(extent, placement.vector_lanes).has_value()};
 }
 
 }  // namespace
@@ -24,7 +28,7 @@ Code build_function(const Loops& loops, const Placement& placement, const std::v
                     const std::function<void(Emitter&)>& body) {
   const Nest& nest = loops.nest;
   Code code{
-      .pass = {.grid = mapped(grid, [&](int axis) { return grid_axis(nest, placement, axis); }),
+      .pass = {.grid = mapped(grid, [&](int axis) { return grid_axis(loops, placement, axis); }),
                .elements = fuse::volume(nest, fuse::reduced_axes(nest)),
                .cycles_per_element = placement.cycles_per_element},
       .grid = grid};

@@ -28,6 +28,8 @@ struct Surroundings {
 
 Code build_along(const Loops& loops, const Placement& placement);
 Code build_across(const Loops& loops, const Placement& placement);
+Code build_in_bands(const Loops& loops, const Placement& placement,
+                    const Surroundings& surroundings);
 Code build_outer(const Loops& loops, const Placement& placement, const Surroundings& surroundings);
 
 class Emitter;

@@ -19,14 +19,14 @@ using Kind = Placement::Kind;
 // Costs are in vector instructions, of which a core does about this many in a cycle.
 constexpr double kInstructionsPerCycle = 2;
 constexpr double kFoldCostPerPart = 20;
+constexpr double kRowsPerPacking = 128;
+constexpr double kTransposedCostPerLane = 0.5;
 
 constexpr std::int64_t kChunkAlong = 8192;
 constexpr std::int64_t kChunkOuter = 4096;
-// Few enough rows that the walk down a strip of columns does not outrun the prefetcher.
-constexpr std::int64_t kChunkAcross = 32;
-
-/// A stride of 1 that a broadcast may turn into 0.
-bool is_unit_or_zero(const Size& stride) { return is_nonnegative(stride) && is_at_most(stride, 1); }
+constexpr std::int64_t kChunkAcross = 128;
+// Narrower rows than this are one stream to the processor, however they are walked.
+constexpr int kLeastBandLanes = 128;
 
 class Placer {
  public:
@@ -82,20 +82,26 @@ class Placer {
     return extent(axis) / (std::ceil(extent(axis) / width) * width);
   }
 
+  /// As many as the widest elements allow. A little work on 64 bits takes two registers instead.
   int vector_lanes(int axis) const {
     int widest = 1;
+    int wide_work = 0;
+    int other_work = 0;
     for (NodeId id = 0; id < nest_.body.size(); ++id) {
       const structured::Node& node = nest_.body[id];
-      if (varies_[id][axis] && (reduced_.none() || in_sweep(id)))
-        widest = std::max(widest, size_of(compute_type(node.type)));
-      if (!std::holds_alternative<structured::Reducer>(node.op)) continue;
-      for (const NodeId part : node.operands)
-        widest = std::max(widest, size_of(nest_.body[part].type));
+      const bool is_reducer = std::holds_alternative<structured::Reducer>(node.op);
+      if (!is_reducer && !(varies_[id][axis] && (reduced_.none() || in_sweep(id)))) continue;
+      int bytes = size_of(compute_type(node.type));
+      for (const NodeId operand : node.operands) {
+        if (fuse::cost(node) > 0) bytes = std::max(bytes, size_of(nest_.body[operand].type));
+      }
+      widest = std::max(widest, bytes);
+      (bytes == 8 ? wide_work : other_work) += std::max(1, fuse::cost(node));
     }
     for (const structured::Store& store : nest_.stores) {
       if (reduced_.none()) widest = std::max(widest, size_of(nest_.body[store.value].type));
     }
-    return target_.vector_bytes / widest;
+    return target_.vector_bytes / (widest == 8 && other_work > 2 * wide_work ? 4 : widest);
   }
 
   double access_cost(const Access& access, int axis, int lanes, bool is_store) const {
@@ -104,17 +110,21 @@ class Placer {
     const std::int64_t step = stride ? stride->constant().value_or(0) : 0;
     if (!is_store && step >= -1 && step != 0 && step <= kMostShuffledStride)
       return 2.0 * static_cast<double>(std::abs(step));
+    if (!is_store && reduced_.any() && is_transposable(access, axis, members(reduced_).back()))
+      return kTransposedCostPerLane * lanes;
     return (is_store ? 3.0 : 2.0) * lanes;
   }
 
   /// The cost of a vector's work, leaving out the loads in the sweep.
-  double cost_without_operands(int axis, int lanes) const {
+  double cost_without_operands(int axis, int lanes, int row_axis = -1) const {
     double total = 0;
     for (NodeId id = 0; id < nest_.body.size(); ++id) {
       const structured::Node& node = nest_.body[id];
       const bool is_reducer = std::holds_alternative<structured::Reducer>(node.op);
-      total += is_reducer ? length(node.operands) * length(node.operands)
-                          : fuse::cost(node) * frequency(in_sweep(id));
+      const bool is_packed = row_axis >= 0 && !varies_[id][row_axis];
+      total += is_reducer
+                   ? length(node.operands) * length(node.operands)
+                   : fuse::cost(node) * frequency(in_sweep(id)) / (is_packed ? kRowsPerPacking : 1);
       const auto* load = std::get_if<structured::Load>(&node.op);
       if (load && !in_sweep(id))
         total += access_cost(load->access, axis, lanes, false) * frequency(false);
@@ -126,6 +136,28 @@ class Placer {
     return total;
   }
 
+  /// How many vectors a sweep needs at each step but does not load, for each vector of lanes.
+  int held_operands(int axis) const {
+    std::vector<NodeId> held;
+    for (NodeId id = 0; id < nest_.body.size(); ++id) {
+      for (const NodeId operand : nest_.body[id].operands) {
+        if (in_sweep(id) && !in_sweep(operand) && varies_[operand][axis]) intern(held, operand);
+      }
+    }
+    return length(held);
+  }
+
+  bool walks_long_columns(int lane_axis) const {
+    if (state_parts_ == 0 || reduced_.none()) return false;
+    const int down = members(reduced_).back();
+    const auto is_matrix = [&](NodeId id) {
+      return varies_[id][down] &&
+             stride_along(fuse::load_at(nest_, id).access, lane_axis, varies_) == Size(1);
+    };
+    return !is_at_most(nest_.axes[down].extent, kBandRows) &&
+           extent(lane_axis) >= kLeastBandLanes && std::ranges::any_of(sweep_loads_, is_matrix);
+  }
+
   /// Along or across.
   Placement on_one_axis(int axis) const {
     const int lanes = vector_lanes(axis);
@@ -133,7 +165,9 @@ class Placer {
     bool is_strided = false;  // Each lane is then a stream, and a cache set holds only a few.
     for (const NodeId id : sweep_loads_) {
       const double load = access_cost(fuse::load_at(nest_, id).access, axis, lanes, false);
-      is_strided = is_strided || load >= 2 * lanes;
+      const Size stride =
+          stride_along(fuse::load_at(nest_, id).access, axis, varies_).value_or(lanes);
+      is_strided = is_strided || !is_at_most(stride, kMostShuffledStride);
       cost += load;
     }
     const bool is_along = reduced_[axis];
@@ -143,14 +177,19 @@ class Placer {
     // Several vectors hide the latency of a state's updates, and the loop's overhead in a short
     // body.
     const auto has_conditions = [&] { return !fuse::nodes_of<structured::Holds>(nest_).empty(); };
-    int vectors =
-        state_parts_ > 0 ? std::clamp(target_.vector_registers / 2 / state_parts_, 1, 4) : 2;
-    if (cost > 16) vectors = std::min(vectors, state_parts_ > 0 && cost <= 32 ? 2 : 1);
+    const int free_registers = target_.vector_registers - 2;
+    int vectors = state_parts_ > 0 ? 4 : 2;
+    if (cost > 12) vectors = cost > 64 ? 1 : 4;
+    while (vectors > 1 && vectors * (state_parts_ + held_operands(axis)) > free_registers)
+      vectors /= 2;
+    if (state_parts_ > 2 && vectors * state_parts_ > target_.vector_registers / 2)
+      vectors = std::max(1, vectors / 2);
     if (is_strided || has_conditions() || extent(axis) < 2 * lanes) vectors = 1;
     return {.kind = is_along ? Kind::Along : Kind::Across,
             .lane_axis = axis,
             .vector_lanes = lanes,
-            .vectors = vectors == 3 ? 2 : vectors,
+            .vectors = vectors,
+            .is_banded = !is_along && !has_conditions() && walks_long_columns(axis),
             .chunk_elements = is_along ? kChunkAlong : kChunkAcross,
 
             .cycles_per_element = cost / lanes / kInstructionsPerCycle};
@@ -173,12 +212,12 @@ class Placer {
     const int rows = static_cast<int>(
         std::min<double>(std::min(states, kMostRows), std::ceil(extent(row_axis))));
 
-    double cost = std::max(1.0, cost_without_operands(lane_axis, lanes) - 1);
+    double cost = std::max(1.0, cost_without_operands(lane_axis, lanes, row_axis) - 1);
     for (const NodeId id : sweep_loads_) {
       const Access& access = fuse::load_at(nest_, id).access;
       if (!varies_[id][lane_axis] || (is_constant_[access.buffer] && !varies_[id][row_axis]))
         continue;
-      constexpr double kRowsPerPacking = 128;
+
       const double reuse = varies_[id][row_axis] ? 1 : std::min(extent(row_axis), kRowsPerPacking);
       cost += (1 + access_cost(access, lane_axis, lanes, false)) / reuse;
     }
@@ -189,6 +228,7 @@ class Placer {
             .vector_lanes = lanes,
             .vectors = vectors,
             .rows = rows,
+            .is_unrolled = true,
             .chunk_elements = kChunkOuter,
             .cycles_per_element = cost / lanes / kInstructionsPerCycle};
   }
@@ -211,6 +251,16 @@ Placement place(const Nest& nest, const std::vector<bool>& is_constant, const Ta
   return Placer(nest, is_constant, target, rules).best();
 }
 
+bool is_unit_or_zero(const Size& stride) { return is_nonnegative(stride) && is_at_most(stride, 1); }
+
+bool is_transposable(const Access& access, int lane_axis, int step_axis) {
+  const Size flat = offset(access);
+  if (uses(flat, Symbol::Kind::Node) || coefficient(flat, Symbol::axis(step_axis)) != Size(1))
+    return false;
+  return !is_at_most(coefficient(flat, Symbol::axis(lane_axis)).value_or(0),
+                     kMostShuffledStride - 1);
+}
+
 bool order_matters(const Nest& nest) {
   return std::ranges::any_of(fuse::nodes_of<structured::Reducer>(nest), [&](NodeId id) {
     return rounds(std::get<structured::Reducer>(nest.body[id].op), nest.body[id].type);
@@ -230,7 +280,9 @@ std::optional<Size> stride_along(const Access& access, int axis,
   return coefficient(flat, Symbol::axis(axis));
 }
 
-std::vector<int> by_stride(const Nest& nest, const AxisSet& axes) {
+std::vector<int> loop_order(const Loops& loops) {
+  const Nest& nest = loops.nest;
+  const AxisSet axes = fuse::kept_axes(nest);
   // Only accesses that move along all of the axes can tell their order.
   std::vector<double> weight(nest.axes.size());
   for (const Access* access : fuse::accesses(nest)) {
@@ -242,6 +294,7 @@ std::vector<int> by_stride(const Nest& nest, const AxisSet& axes) {
   }
   std::vector<int> order = members(axes);
   std::ranges::stable_sort(order, [&](int a, int b) { return weight[a] > weight[b]; });
+  std::ranges::stable_partition(order, [&](int axis) { return !loops.limits.contains(axis); });
   return order;
 }
 
@@ -251,8 +304,9 @@ std::string to_string(const Placement& placement) {
     return fmt::format("outer, tiles of {} x {} on i{} x i{}", placement.rows, placement.lanes(),
                        placement.row_axis, placement.lane_axis);
   }
-  return fmt::format("{} i{}, {} x {} lanes", placement.kind == Kind::Along ? "along" : "across",
-                     placement.lane_axis, placement.vectors, placement.vector_lanes);
+  return fmt::format("{} i{}, {} x {} lanes{}", placement.kind == Kind::Along ? "along" : "across",
+                     placement.lane_axis, placement.vectors, placement.vector_lanes,
+                     placement.is_banded ? ", in bands" : "");
 }
 
 }  // namespace tilefold::tile

@@ -3,28 +3,32 @@
 // Where a nest's lanes go, and the shape of its tiles. These are the scheduler's heuristics.
 
 #include <cstdint>
-#include <map>
 #include <optional>
 #include <string>
 #include <vector>
 
-#include "fuse/analysis.h"
+#include "fuse/kernels.h"
 #include "tile/target.h"
 
 namespace tilefold::tile {
 
 using fuse::AxisSet;
+using fuse::Loops;
 using structured::BufferId;
 using structured::Nest;
 using structured::NodeId;
 
-/// A nest as it is scheduled. A split gives it axes that count chunks, and the last chunk is short.
-struct Loops {
-  Nest nest;
-  /// For each axis, where it ends if that is before its extent, in terms of the chunk axes.
-  std::vector<std::optional<Size>> limits;
-  AxisSet chunk_axes;
+/// A place in a buffer that moves along with the lanes, to be fetched into the cache.
+struct Lookahead {
+  BufferId buffer = 0;
+  DType type = DType::Float32;
+  Size offset;
+  int elements_per_lane = 1;
 };
+
+/// Long columns are walked a band of rows at a time, across a strip of lanes.
+inline constexpr int kBandRows = 8;
+inline constexpr int kStripLanes = 2048;
 
 struct Placement {
   enum class Kind : std::uint8_t {
@@ -38,11 +42,13 @@ struct Placement {
   int vector_lanes = 1;
   int vectors = 1;  ///< side by side in a full tile
   int rows = 1;
+  bool is_banded = false;
+  bool is_unrolled = false;  ///< whether a trip of the innermost loop takes several steps
   /// How many elements a chunk has if the reduction is split. It is fixed, so that the number of
   /// threads cannot change the rounding.
   std::int64_t chunk_elements = 1;
-  std::map<BufferId, Size> prefetch;  ///< see `prefetch_distances`
-  double cycles_per_element = 1;      ///< a rough estimate
+  std::vector<Lookahead> lookaheads;
+  double cycles_per_element = 1;  ///< a rough estimate
 
   int lanes() const { return vector_lanes * vectors; }
 };
@@ -61,14 +67,21 @@ struct PlacementRules {
 Placement place(const Nest& nest, const std::vector<bool>& is_constant, const Target& target,
                 const PlacementRules& rules = {});
 
+/// Whether it is a stride of 1 that a broadcast may turn into 0.
+bool is_unit_or_zero(const Size& stride);
+
+/// Whether the access's lanes are far apart, and its steps along the other axis are neighbours.
+bool is_transposable(const structured::Access& access, int lane_axis, int step_axis);
+
 /// Whether the order of the sweep can change the rounding.
 bool order_matters(const Nest& nest);
 
 /// The extent up to which the placement's lane axis is too short for it.
 std::int64_t short_extent(const Placement& placement);
 
-/// `axes`, from the one with the longest strides to the one with the shortest.
-std::vector<int> by_stride(const Nest& nest, const AxisSet& axes);
+/// The kept axes, from the one with the longest strides to the one with the shortest. An axis that
+/// a chunk limits is inside the one that counts chunks.
+std::vector<int> loop_order(const Loops& loops);
 
 /// How far an access moves for a step along `axis`; nothing if that is not the same for each step.
 std::optional<Size> stride_along(const structured::Access& access, int axis,

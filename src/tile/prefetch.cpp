@@ -1,47 +1,150 @@
 #include "tile/prefetch.h"
 
+#include <algorithm>
+
+#include "fuse/costs.h"
 #include "support/containers.h"
 
 namespace tilefold::tile {
+namespace {
 
-std::map<BufferId, Size> prefetch_distances(const fuse::Kernels& kernels,
-                                            const fuse::Kernel& kernel, int stage,
-                                            const Placement& placement, const Target& target) {
-  // A sweep across columns comes back to a row only after all the others, so it looks less far.
-  constexpr int kBytesAheadInRow = 4096;
-  constexpr int kBytesAheadInColumns = 256;
-  // With more rows than this the next strip is too far off, so it looks down its own.
-  constexpr int kMostRowsOfStrip = 64;
-  constexpr int kRowsAhead = 6;
+using fuse::members;
+using fuse::Stage;
+
+bool spans(const structured::Access& access, const Nest& nest) {
+  return fuse::axes_of(access).count() == nest.axes.size() &&
+         !uses(offset(access), Symbol::Kind::Node);
+}
+
+/// For each axis of `other`, the same one of `stage`, if the two walk the same box.
+std::optional<std::vector<Size>> same_axes(const Stage& other, const Stage& stage) {
+  const auto in_order = [](const Stage& of) {
+    std::vector<int> axes = of.outer;
+    for (int axis = 0; axis < length(of.nest.axes); ++axis) intern(axes, axis);
+    return axes;
+  };
+  const std::vector<int> theirs = in_order(other);
+  const std::vector<int> mine = in_order(stage);
+  if (theirs.size() != mine.size() || other.outer.size() != stage.outer.size()) return std::nullopt;
+  std::vector<Size> values(theirs.size());
+  for (int i = 0; i < length(mine); ++i) {
+    if (other.nest.axes[theirs[i]].extent != stage.nest.axes[mine[i]].extent) return std::nullopt;
+    values[theirs[i]] = Symbol::axis(mine[i]);
+  }
+  return values;
+}
+
+int work_per_element(const Nest& nest) {
+  const std::vector<AxisSet> varies = fuse::dependence(nest);
+  int total = 0;
+  for (NodeId id = 0; id < nest.body.size(); ++id) {
+    if (varies[id].count() == nest.axes.size()) total += fuse::cost(nest.body[id]);
+  }
+  return total;
+}
+
+/// Of the stages that walk the same box as this one, the one with most to do.
+const Stage* busiest_like(const Stage& stage, const fuse::Kernel& kernel) {
+  const Stage* busiest = nullptr;
+  for (const Stage& other : kernel.stages) {
+    if (other.selection || !same_axes(other, stage)) continue;
+    if (!busiest || work_per_element(other.nest) >= work_per_element(busiest->nest))
+      busiest = &other;
+  }
+  return busiest;
+}
+
+/// Adds a lookahead at `offset`, if that leaves no lines out and none is there already.
+void add_lookahead(std::vector<Lookahead>& all, Lookahead next, const Nest& nest,
+                   const Placement& placement) {
+  if (placement.lane_axis < 0 || uses(next.offset, Symbol::Kind::Node)) return;
+  const Size stride = coefficient(next.offset, Symbol::axis(placement.lane_axis)).value_or(0);
+  const std::vector<int> reduced = members(fuse::reduced_axes(nest));
+  if (placement.is_banded) {
+    next.elements_per_lane = 1;
+  } else if (stride == 1 || stride == 2) {
+    next.elements_per_lane = static_cast<int>(stride.offset());
+  } else if (reduced.size() == 1 && stride == nest.axes[reduced[0]].extent &&
+             coefficient(next.offset, Symbol::axis(reduced[0])) == Size(1)) {
+    // The tile's rows are one piece of memory, which each step takes its share of.
+    next.offset = next.offset + Symbol::axis(reduced[0]) * Size(placement.lanes() - 1);
+  } else {
+    return;
+  }
+  const auto is_near = [&](const Lookahead& other) {
+    return other.buffer == next.buffer && (other.offset - next.offset).constant();
+  };
+  if (std::ranges::none_of(all, is_near)) all.push_back(std::move(next));
+}
+
+/// Whole rows of a band are one piece of memory, which is best fetched from end to end. So where
+/// the rows are short enough, this is `distance` past such a walk, and otherwise `in_long_rows`.
+Size past_band(const Size& flat, const Size& distance, const Size& in_long_rows, const Nest& nest,
+               const Placement& placement) {
+  const Symbol row = Symbol::axis(members(fuse::reduced_axes(nest)).back());
+  const Size column = Symbol::axis(placement.lane_axis);
+  const Size width = nest.axes[placement.lane_axis].extent;
+  if (coefficient(flat, row) != width) return in_long_rows;
+  const Size in_band = Size(row) - Symbol::axis(length(nest.axes) + 1);
+  const Size linear = flat + column * (kBandRows - 1) + in_band * (placement.lanes() - width);
+  const Size is_short = min(1, max(0, kStripLanes + 1 - width));
+  return in_long_rows + (linear + distance - in_long_rows) * is_short;
+}
+
+}  // namespace
+
+std::vector<Lookahead> own_lookaheads(const Nest& nest, const Placement& placement,
+                                      const std::function<bool(BufferId)>& is_cached) {
+  constexpr int kBytesAhead = 4096;
+  constexpr int kBytesAheadInBand = 256;
   if (placement.kind == Placement::Kind::Outer) return {};
-  const auto& [nest, outer] = kernel.stages[stage];
-  const bool walks_columns =
-      placement.kind == Placement::Kind::Across && fuse::reduced_axes(nest).any();
-
-  std::map<BufferId, Size> distances;
+  std::vector<Lookahead> all;
   for (const NodeId load : fuse::nodes_of<structured::Load>(nest)) {
     const structured::Access& access = fuse::load_at(nest, load).access;
-    if (contains(kernel.scratch, access.buffer)) continue;
-    if (walks_columns && placement.chunk_elements > kMostRowsOfStrip) {
-      const Symbol down = Symbol::axis(fuse::members(fuse::reduced_axes(nest)).back());
-      distances[access.buffer] = coefficient(offset(access), down).value_or(0) * kRowsAhead;
-      continue;
-    }
-    if (fuse::axes_of(access).count() != nest.axes.size()) continue;
-    const int bytes = size_of(nest.body[load].type);
-    int earlier_readers = 0;
-    for (int earlier = 0; earlier < stage; ++earlier) {
-      earlier_readers += fuse::loads_of(kernel.stages[earlier].nest, access.buffer).empty() ? 0 : 1;
-    }
-    if (earlier_readers == 0 || walks_columns || outer.empty()) {
-      distances[access.buffer] = (walks_columns ? kBytesAheadInColumns : kBytesAheadInRow) / bytes;
-    } else if (earlier_readers == 1) {
-      const Size stride = coefficient(offset(access), Symbol::axis(outer.back())).value_or(0);
-      distances[access.buffer] =
-          min(stride * block_size(kernels, length(outer) - 1), target.core_cache_bytes / 2 / bytes);
+    if (is_cached(access.buffer) || !spans(access, nest)) continue;
+    const DType type = nest.body[load].type;
+    const Size flat = offset(access);
+    const Size ahead = placement.is_banded
+                           ? past_band(flat, nest.axes[placement.lane_axis].extent * kBandRows,
+                                       flat + kBytesAheadInBand / size_of(type), nest, placement)
+                           : flat + kBytesAhead / size_of(type);
+    add_lookahead(all, {access.buffer, type, ahead}, nest, placement);
+  }
+  return all;
+}
+
+std::vector<Lookahead> lookaheads_for_others(const fuse::Kernels& kernels,
+                                             const fuse::Kernel& kernel, const Stage& stage,
+                                             const Placement& placement, const Target& target) {
+  if (stage.outer.empty() || placement.kind == Placement::Kind::Outer ||
+      (placement.is_banded && !stage.is_streamed()) || busiest_like(stage, kernel) != &stage) {
+    return {};
+  }
+  const int last = length(stage.outer) - 1;
+  const Size block =
+      stage.is_streamed() ? streamed_block_size(kernels, kernel, last) : block_size(kernels, last);
+  std::vector<Lookahead> all;
+  for (const Stage& other : kernel.stages) {
+    const std::optional<std::vector<Size>> axes = same_axes(other, stage);
+    if (&other == &stage || !axes) continue;
+    const auto add = [&](const structured::Access& access, bool is_next_block) {
+      if (is_scratch(kernel, access.buffer) || !spans(access, other.nest)) return;
+      const DType type = kernels.buffers[access.buffer].type;
+      const Size flat = fuse::with_axes(offset(access), *axes);
+      const Size stride = coefficient(flat, Symbol::axis(stage.outer.back())).value_or(0);
+      const Size ahead = min(stride * block, target.core_cache_bytes / 2 / size_of(type));
+      Size place = is_next_block ? flat + ahead : flat;
+      if (placement.is_banded) place = past_band(flat, place - flat, place, stage.nest, placement);
+      add_lookahead(all, {access.buffer, type, place}, stage.nest, placement);
+    };
+    if (&other < &stage) {
+      for (const NodeId load : fuse::nodes_of<structured::Load>(other.nest))
+        add(fuse::load_at(other.nest, load).access, true);
+    } else {
+      for (const structured::Store& store : other.nest.stores) add(store.access, false);
     }
   }
-  return distances;
+  return all;
 }
 
 }  // namespace tilefold::tile

@@ -1,18 +1,20 @@
 #pragma once
 
-#include <map>
+// What to prefetch, so that memory is busy all the time.
 
-#include "fuse/kernels.h"
 #include "tile/placement.h"
 
 namespace tilefold::tile {
 
-/// For each buffer that the kernel's stage streams through, how many elements ahead to prefetch.
-///
-/// The first stage to read a buffer looks a little way ahead. A later one finds it in the cache and
-/// leaves memory idle, so it fetches the next block.
-std::map<BufferId, Size> prefetch_distances(const fuse::Kernels& kernels,
-                                            const fuse::Kernel& kernel, int stage,
-                                            const Placement& placement, const Target& target);
+/// A little way ahead in each buffer that the nest streams through. `is_cached` tells the buffers
+/// that are there already.
+std::vector<Lookahead> own_lookaheads(const Nest& nest, const Placement& placement,
+                                      const std::function<bool(BufferId)>& is_cached);
+
+/// A stage that works on what is in the cache leaves memory idle. The one with most to do therefore
+/// fetches the next block of what earlier stages read, and this block of what later ones write.
+std::vector<Lookahead> lookaheads_for_others(const fuse::Kernels& kernels,
+                                             const fuse::Kernel& kernel, const fuse::Stage& stage,
+                                             const Placement& placement, const Target& target);
 
 }  // namespace tilefold::tile

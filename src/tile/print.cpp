@@ -50,6 +50,7 @@ class Printer {
         [&](Iota) { write("iota"); }, [&](Expand) { write("expand"); },
         [&](ScalarOp scalar_op) { write("{}", info(scalar_op).name); },
         [&](Load load) { write("load m{}", load.buffer); },
+        [&](LoadTransposed load) { write("load transposed m{}", load.buffer); },
         [&](Gather gather) { write("gather m{}", gather.buffer); },
         [&](Store store) { write("store m{}", store.buffer); },
         [&](Prefetch prefetch) { write("prefetch m{}", prefetch.buffer); },

@@ -1,15 +1,15 @@
 #include "tile/schedule.h"
 
-#include <fmt/format.h>
-
+#include <algorithm>
 #include <unordered_map>
 
+#include "fuse/split.h"
 #include "support/containers.h"
 #include "support/error.h"
+#include "tile/description.h"
 #include "tile/keys.h"
 #include "tile/nests.h"
 #include "tile/prefetch.h"
-#include "tile/split.h"
 #include "tile/variants.h"
 
 namespace tilefold::tile {
@@ -26,8 +26,8 @@ runtime::Buffer plan_buffer(const structured::Buffer& buffer, bool is_constant) 
   return {home, buffer.type, buffer.count, buffer.constant};
 }
 
-Shape block_strides(const Access& access, const fuse::Stage& stage) {
-  return mapped(stage.outer,
+Shape block_strides(const Access& access, std::span<const int> axes) {
+  return mapped(axes,
                 [&](int axis) { return coefficient(offset(access), Symbol::axis(axis)).value(); });
 }
 
@@ -35,16 +35,58 @@ Shape block_strides(const Access& access, const fuse::Stage& stage) {
 Size bytes_per_point(const fuse::Kernel& kernel, const std::vector<structured::Buffer>& buffers) {
   std::vector<BufferId> seen;
   Size bytes;
-  for (const auto& [nest, outer] : kernel.stages) {
-    for (const Access* access : fuse::accesses(nest)) {
-      AxisSet axes = fuse::axes_of(*access);
-      if (outer.empty() || !axes[outer.back()] || contains(seen, access->buffer)) continue;
+  for (const fuse::Stage& stage : kernel.stages) {
+    if (stage.is_streamed() == kernel.chunks.empty()) continue;
+    for (const Access* access : fuse::accesses(stage.nest)) {
+      const AxisSet axes = fuse::axes_of(*access);
+      if (!kernel.outer.empty() && !axes[stage.outer[kernel.outer.size() - 1]]) continue;
+      if (contains(seen, access->buffer)) continue;
       seen.push_back(access->buffer);
-      for (const int axis : outer) axes.reset(axis);
-      bytes = bytes + fuse::volume(nest, axes) * size_of(buffers[access->buffer].type);
+      bytes = bytes + fuse::volume(stage.nest, axes & ~fuse::set_of(stage.outer)) *
+                          size_of(buffers[access->buffer].type);
     }
   }
   return bytes;
+}
+
+/// The states' layout, in which the lanes of both passes of a split touch neighbours.
+Access state_access(const Loops& chunks, const Placement& placement) {
+  std::vector<int> order = fuse::members(fuse::kept_axes(chunks.nest));
+  if (std::erase(order, placement.lane_axis) > 0) order.push_back(placement.lane_axis);
+  return {.dims = mapped(order, [&](int axis) {
+            return structured::Dimension{chunks.nest.axes[axis].extent, Symbol::axis(axis)};
+          })};
+}
+
+runtime::Pass selection_pass(const fuse::Stage& stage, const fuse::Selection& selection) {
+  const Nest& nest = stage.nest;
+  const NodeId load = fuse::nodes_of<structured::Load>(nest).front();
+  const Access& elements = fuse::load_at(nest, load).access;
+  const Size piece = fuse::volume(nest, fuse::reduced_axes(nest));
+  runtime::Pass pass{
+      .buffers = {elements.buffer, nest.stores[0].access.buffer, nest.stores[1].access.buffer},
+      .sizes = {selection.k, selection.length, piece},
+      .elements = piece,
+      .cycles_per_element = 0.25,
+      .selection = runtime::Selection{nest.body[load].type, selection.largest}};
+  const std::vector<int> grid = fuse::members(fuse::kept_axes(nest));
+  for (const int axis : grid) {
+    const bool is_chunk = stage.chunk_axes[axis];
+    pass.grid.push_back(
+        {.extent = nest.axes[axis].extent, .least = is_chunk ? runtime::GridAxis::kNeverCut : 1});
+    pass.sizes.insert(pass.sizes.end(), {block_strides(elements, {&axis, 1}).front(),
+                                         block_strides(nest.stores[0].access, {&axis, 1}).front(),
+                                         is_chunk ? piece : 0});
+  }
+  pass.outer = mapped(stage.outer, [&](int axis) { return position(grid, axis); });
+  return pass;
+}
+
+/// Whether no sizes satisfy both.
+bool exclude_each_other(const Shape& guard, const Shape& other) {
+  return std::ranges::any_of(guard, [&](const Size& a) {
+    return std::ranges::any_of(other, [&](const Size& b) { return is_at_most(a + b, -1); });
+  });
 }
 
 class Scheduler {
@@ -65,6 +107,7 @@ class Scheduler {
     }
     for (const fuse::Step& step : kernels_.steps) {
       schedule_.descriptions.emplace_back();
+      schedule_.variants.push_back(1);
       if (const auto* kernel = std::get_if<fuse::Kernel>(&step)) {
         add_kernel(*kernel);
       } else {
@@ -88,16 +131,14 @@ class Scheduler {
 
   void add_kernel(const fuse::Kernel& kernel) {
     runtime::Plan& plan = schedule_.plan;
-    runtime::Kernel planned{kernel.outer, bytes_per_point(kernel, kernels_.buffers)};
-    for (const fuse::Stage& stage : kernel.stages) {
-      for (const structured::Store& store : stage.nest.stores) {
-        if (!contains(kernel.scratch, store.access.buffer)) continue;
-        plan.buffers[store.access.buffer].home = Home::Scratch;
-        plan.buffers[store.access.buffer].block_strides = block_strides(store.access, stage);
-      }
+    runtime::Kernel planned = plan_kernel(kernel);
+    int variants = length(leaders_);
+    if (kernel.streamed) {
+      schedule_.descriptions.back().push_back(describe_guard(kernel.streamed->guard, kernels_));
+      planned.streamed = std::make_shared<const runtime::Kernel>(plan_kernel(*kernel.streamed));
+      variants += length(leaders_);
     }
-    for (int stage = 0; stage < length(kernel.stages); ++stage)
-      planned.stages.push_back(plan_stage(kernel, stage));
+    schedule_.variants.back() = variants;
     for (const fuse::Stage& stage : kernel.stages) {
       for (const BufferId buffer : buffers_written(stage.nest)) {
         is_constant_[buffer] = plan.buffers[buffer].home == Home::Derived;
@@ -106,52 +147,106 @@ class Scheduler {
     (is_setup(kernels_, kernel) ? plan.setup : plan.steps).emplace_back(std::move(planned));
   }
 
+  runtime::Kernel plan_kernel(const fuse::Kernel& kernel) {
+    leaders_.clear();
+    runtime::Kernel planned{.outer = kernel.outer,
+                            .chunks = kernel.chunks,
+                            .bytes_per_point = bytes_per_point(kernel, kernels_.buffers),
+                            .guard = kernel.guard};
+    for (const fuse::Stage& stage : kernel.stages) {
+      for (const structured::Store& store : stage.nest.stores) {
+        if (!is_scratch(kernel, store.access.buffer)) continue;
+        const bool is_of_chunks = contains(kernel.chunk_scratch, store.access.buffer);
+        runtime::Buffer& buffer = schedule_.plan.buffers[store.access.buffer];
+        buffer.home = is_of_chunks ? Home::Chunks : Home::Scratch;
+        buffer.block_strides = block_strides(store.access, stage.outer);
+        if (!is_of_chunks) buffer.block_strides.resize(kernel.outer.size());
+      }
+    }
+    for (int stage = 0; stage < length(kernel.stages); ++stage)
+      planned.stages.push_back(plan_stage(kernel, stage));
+    return planned;
+  }
+
   runtime::Stage plan_stage(const fuse::Kernel& kernel, int index) {
     const fuse::Stage& stage = kernel.stages[index];
-    const std::vector<Choice> choices = choose_variants(stage.nest, is_constant_, target_);
-    schedule_.descriptions.back().push_back(describe(stage.nest, choices));
+    if (stage.selection) {
+      schedule_.descriptions.back().push_back(describe(stage, {}, kernels_));
+      return {{.passes = {selection_pass(stage, *stage.selection)}}};
+    }
+    // What is known of the sizes wherever this form runs.
+    Shape known = kernel.guard;
+    if (kernel.streamed && kernel.streamed->guard.size() == 1)
+      known.push_back(-1 - kernel.streamed->guard.front());
+    std::vector<Choice> choices = choose_variants(stage, is_constant_, target_);
+    std::erase_if(choices,
+                  [&](const Choice& choice) { return exclude_each_other(choice.guard, known); });
+    schedule_.descriptions.back().push_back(describe(stage, choices, kernels_));
     return mapped(choices, [&](const Choice& choice) {
-      Placement placement = choice.placement;
-      placement.prefetch = prefetch_distances(kernels_, kernel, index, placement, target_);
-      if (choice.is_split) return runtime::Variant{choice.guard, split_passes(stage, placement)};
-      return runtime::Variant{choice.guard,
-                              {whole_pass(with_packed_keys(stage.nest), placement, stage)}};
+      runtime::Variant variant{choice.guard, passes(kernel, index, choice)};
+      const int leader =
+          leaders_.try_emplace(choice.guard, variant.passes.front().function).first->second;
+      schedule_.leaders.resize(schedule_.functions.size(), leader);
+      return variant;
     });
   }
 
-  runtime::Pass whole_pass(const Nest& nest, const Placement& placement, const fuse::Stage& stage) {
-    return add_pass(build({nest, std::vector<std::optional<Size>>(nest.axes.size())}, placement),
-                    stage.outer);
-  }
+  std::vector<runtime::Pass> passes(const fuse::Kernel& kernel, int index, const Choice& choice) {
+    const fuse::Stage& stage = kernel.stages[index];
+    const auto is_cached = [&](BufferId buffer) {
+      const auto has_read_it = [&](const fuse::Stage& earlier) {
+        return earlier.is_streamed() == stage.is_streamed() && !stage.outer.empty() &&
+               !fuse::loads_of(earlier.nest, buffer).empty();
+      };
+      return is_scratch(kernel, buffer) ||
+             (!choice.is_split &&
+              std::ranges::any_of(std::span(kernel.stages).first(index), has_read_it));
+    };
+    Placement placement = choice.placement;
+    placement.lookaheads = lookaheads_for_others(kernels_, kernel, stage, placement, target_);
+    const auto pass = [&](const Loops& loops) {
+      std::ranges::move(own_lookaheads(loops.nest, placement, is_cached),
+                        std::back_inserter(placement.lookaheads));
+      return add_pass(build(loops, placement), stage.outer);
+    };
+    if (!choice.is_split) {
+      return {
+          pass({with_packed_keys(stage.nest, choice.key_bytes), stage.chunk_axes, stage.limits})};
+    }
 
-  std::vector<runtime::Pass> split_passes(const fuse::Stage& stage, const Placement& placement) {
-    const SplitReduction split = split_reduction(
-        stage.nest, placement, [&](DType type, std::vector<structured::Dimension> dims) {
-          Access access = in_block({.dims = std::move(dims)}, stage, kernels_);
+    const fuse::SplitReduction split = fuse::split_reduction(
+        stage.nest, placement.chunk_elements, [&](DType type, const Loops& chunks) {
+          Access access = in_block(state_access(chunks, placement), stage, kernel, kernels_);
           access.buffer = add_buffer({.home = Home::Scratch,
                                       .type = type,
                                       .count = element_count(access),
-                                      .block_strides = block_strides(access, stage)});
+                                      .block_strides = block_strides(access, stage.outer)});
           return access;
         });
-    runtime::Pass chunks = add_pass(build(split.chunks, placement), stage.outer);
+    for (Lookahead& lookahead : placement.lookaheads)
+      lookahead.offset = fuse::with_axes(lookahead.offset, split.axes);
+    runtime::Pass chunks = pass(split.chunks);
     // The merge's placement must not depend on the variant, for all variants to round alike.
     PlacementRules rules;
     if (placement.kind != Placement::Kind::Along) rules.no_lanes = fuse::reduced_axes(split.merge);
     return {std::move(chunks),
-            whole_pass(split.merge, place(split.merge, is_constant_, target_, rules), stage)};
+            add_pass(build({split.merge}, place(split.merge, is_constant_, target_, rules)),
+                     stage.outer)};
   }
 
   Code build(const Loops& loops, const Placement& placement) {
+    const Surroundings surroundings{
+        target_, is_constant_,
+        [&](runtime::Buffer buffer) { return add_buffer(std::move(buffer)); },
+        [&](Code code) {
+          const runtime::Variant only{.passes = {add_pass(std::move(code), {})}};
+          schedule_.plan.setup.emplace_back(runtime::Kernel{.stages = {{only}}});
+        }};
     if (placement.kind == Placement::Kind::Along) return build_along(loops, placement);
-    if (placement.kind == Placement::Kind::Across) return build_across(loops, placement);
-    return build_outer(loops, placement,
-                       {target_, is_constant_,
-                        [&](runtime::Buffer buffer) { return add_buffer(std::move(buffer)); },
-                        [&](Code code) {
-                          const runtime::Variant only{.passes = {add_pass(std::move(code), {})}};
-                          schedule_.plan.setup.emplace_back(runtime::Kernel{.stages = {{only}}});
-                        }});
+    if (placement.kind == Placement::Kind::Outer)
+      return build_outer(loops, placement, surroundings);
+    return placement.is_banded ? build_in_bands(loops, placement, surroundings)
+                               : build_across(loops, placement);
   }
 
   BufferId add_buffer(runtime::Buffer buffer) {
@@ -171,28 +266,12 @@ class Scheduler {
     return std::move(code.pass);
   }
 
-  std::string describe(const Nest& nest, const std::vector<Choice>& choices) const {
-    const auto extents = [&](const AxisSet& axes) {
-      return tilefold::to_string(
-          mapped(fuse::members(axes), [&](int axis) { return nest.axes[axis].extent; }),
-          kernels_.dim_names);
-    };
-    const auto reducers = mapped(fuse::nodes_of<structured::Reducer>(nest), [&](NodeId id) {
-      return to_string(std::get<structured::Reducer>(nest.body[id].op));
-    });
-    std::string text = extents(fuse::kept_axes(nest));
-    if (!reducers.empty())
-      text +=
-          fmt::format(" {} over {}", fmt::join(reducers, ", "), extents(fuse::reduced_axes(nest)));
-    text += ": " + to_string(choices.back().placement) + (choices.back().is_split ? ", split" : "");
-    return choices.size() == 1 ? text : fmt::format("{} ({} variants)", text, choices.size());
-  }
-
   const fuse::Kernels& kernels_;
   const Target& target_;
   std::vector<bool> is_constant_;  ///< and filled by the steps so far, so that it can be packed
   Schedule schedule_;
   std::unordered_map<std::string, int> by_text_;
+  std::map<Shape, int> leaders_;  ///< by guard, for the form of a kernel that is being planned
 };
 
 }  // namespace

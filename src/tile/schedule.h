@@ -15,6 +15,11 @@ struct Schedule {
   std::vector<Function> functions;  ///< all different; the plan's passes refer to them
   /// For each step of the fused program, a line on each of its stages.
   std::vector<std::vector<std::string>> descriptions;
+  /// For each step, how many variants it has. A variant is all the code of a kernel that stands
+  /// behind one guard on sizes.
+  std::vector<int> variants;
+  /// For each function, the first function of the variant that brought it in.
+  std::vector<int> leaders;
 };
 
 /// Places each stage, in a few variants where the best placement depends on a size, and builds the

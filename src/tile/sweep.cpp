@@ -67,6 +67,7 @@ std::optional<ValueId> Emitter::multiply_add(NodeId reducer, ValueId sum, Cursor
 }
 
 Values Emitter::step(const Values& state, Cursor& cursor, bool in_order) {
+  look_ahead(cursor);
   Values next;
   for (const NodeId reducer : reducers_) {
     if (const std::optional<ValueId> sum = multiply_add(reducer, state[next.size()], cursor)) {

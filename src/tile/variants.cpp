@@ -2,71 +2,109 @@
 
 #include <algorithm>
 
+#include "tile/keys.h"
+
 namespace tilefold::tile {
 namespace {
 
-/// Adds the placement, and in front of it its split form for long reductions.
-void add_choices(const Nest& nest, const Shape& guard, const Placement& placement,
-                 const Size& length, std::vector<Choice>& choices) {
-  const std::int64_t longest_unsplit = 2 * placement.chunk_elements;
-  if (!fuse::nodes_of<structured::Reducer>(nest).empty() && !is_at_most(length, longest_unsplit)) {
-    choices.push_back({guard, placement, true});
-    if (is_at_most(longest_unsplit + 1, length)) return;
-    choices.back().guard.push_back(fuse::volume(nest, fuse::reduced_axes(nest)) -
-                                   (longest_unsplit + 1));
-  }
-  choices.push_back({guard, placement, false});
-}
+class Chooser {
+ public:
+  Chooser(const fuse::Stage& stage, const std::vector<bool>& is_constant, const Target& target)
+      : stage_(stage),
+        nest_(stage.nest),
+        is_constant_(is_constant),
+        target_(target),
+        reduced_(fuse::reduced_axes(nest_)),
+        usual_(placed({})) {}
 
-/// Whether a load in the sweep changes along `axis` and differs from call to call.
-bool has_changing_operand(const Nest& nest, int axis, const std::vector<bool>& is_constant) {
-  const std::vector<AxisSet> varies = fuse::dependence(nest);
-  return std::ranges::any_of(fuse::sweep_loads(nest, varies), [&](NodeId id) {
-    return varies[id][axis] && !is_constant[fuse::load_at(nest, id).access.buffer];
-  });
-}
-
-/// A product with one row or one column uses each element of the other operand once, so packing
-/// cannot pay. It keeps the usual chunks, and with them the usual rounding.
-void add_vector_choices(const Nest& nest, const Placement& usual,
-                        const std::vector<bool>& is_constant, const Target& target,
-                        std::vector<Choice>& choices) {
-  const AxisSet reduced = fuse::reduced_axes(nest);
-  for (const auto& [single, other] :
-       {std::pair(usual.row_axis, usual.lane_axis), std::pair(usual.lane_axis, usual.row_axis)}) {
-    const Size& extent = nest.axes[single].extent;
-    if (extent.constant() || !has_changing_operand(nest, other, is_constant)) continue;
-    Placement across = place(nest, is_constant, target, {.no_lanes = ~AxisSet().set(other)});
-    across.chunk_elements = usual.chunk_elements;
-    // Each step is on a new page, so a tile that is cheap to load is made as wide as it can be.
-    if (across.vectors == 4) across.vectors = 8;
-    add_choices(nest, {1 - extent}, across, fuse::volume(nest, reduced), choices);
+  std::vector<Choice> run() && {
+    if (stage_.is_merge) return {{.placement = usual_}};
+    if (usual_.kind == Placement::Kind::Outer) {
+      add_for_one(usual_.row_axis, usual_.lane_axis);
+      add_for_one(usual_.lane_axis, usual_.row_axis);
+    } else if (usual_.lane_axis >= 0) {
+      add_for_short(usual_.lane_axis);
+    }
+    if (!add_for_short_keys()) add({}, usual_, fuse::volume(nest_, reduced_));
+    return std::move(choices_);
   }
-}
+
+ private:
+  Placement placed(PlacementRules rules) const {
+    rules.no_lanes |= stage_.chunk_axes;
+    return place(nest_, is_constant_, target_, rules);
+  }
+
+  /// Adds the placement, and in front of it its split form for long reductions.
+  void add(const Shape& guard, const Placement& placement, const Size& length) {
+    const std::int64_t longest_unsplit = 2 * placement.chunk_elements;
+    if (!stage_.is_streamed() && !fuse::nodes_of<structured::Reducer>(nest_).empty() &&
+        !is_at_most(length, longest_unsplit)) {
+      choices_.push_back({guard, placement, true});
+      if (is_at_most(longest_unsplit + 1, length)) return;
+      choices_.back().guard.push_back(fuse::volume(nest_, reduced_) - (longest_unsplit + 1));
+    }
+    choices_.push_back({guard, placement, false, stage_.is_streamed() ? 0 : 4});
+  }
+
+  /// Whether a load in the sweep changes along `axis` and differs from call to call.
+  bool has_changing_operand(int axis) const {
+    const std::vector<AxisSet> varies = fuse::dependence(nest_);
+    return std::ranges::any_of(fuse::sweep_loads(nest_, varies), [&](NodeId id) {
+      return varies[id][axis] && !is_constant_[fuse::load_at(nest_, id).access.buffer];
+    });
+  }
+
+  /// A product with one row or one column uses each element of the other operand once, so packing
+  /// cannot pay. It keeps the usual chunks, and with them the usual rounding.
+  void add_for_one(int single, int other) {
+    const Size& extent = nest_.axes[single].extent;
+    if (extent.constant() || is_at_most(2, extent) || !has_changing_operand(other)) return;
+    Placement across = placed({.no_lanes = ~AxisSet().set(other)});
+    across.chunk_elements = usual_.chunk_elements;
+
+    add({1 - extent}, across, fuse::volume(nest_, reduced_));
+  }
+
+  void add_for_short(int axis) {
+    const Size& extent = nest_.axes[axis].extent;
+    const std::int64_t most = short_extent(usual_);
+    if (extent.constant() || is_at_most(most + 1, extent)) return;
+    PlacementRules rules{.short_axis = ShortAxis{axis, most}};
+    if (!reduced_[axis] && order_matters(nest_)) rules.no_lanes = reduced_;
+    const Placement other = placed(rules);
+    if (other.lane_axis == axis) return;
+    add({most - extent}, other,
+        fuse::volume(nest_, AxisSet(reduced_).reset(axis)) * (reduced_[axis] ? most : 1));
+  }
+
+  /// The index of one of a few bytes is a byte too, so twice as many keys fit a vector. Returns
+  /// whether there are always so few.
+  bool add_for_short_keys() {
+    constexpr int kKeyBytes = 2;
+    const Size room = 256 - fuse::volume(nest_, reduced_);
+    if (stage_.is_streamed() || !has_keys(nest_, kKeyBytes) || order_matters(nest_) ||
+        is_at_most(room, -1))
+      return false;
+    const Placement placement = place(with_packed_keys(nest_, kKeyBytes), is_constant_, target_);
+    choices_.push_back({is_nonnegative(room) ? Shape() : Shape{room}, placement, false, kKeyBytes});
+    return is_nonnegative(room);
+  }
+
+  const fuse::Stage& stage_;
+  const Nest& nest_;
+  const std::vector<bool>& is_constant_;
+  const Target& target_;
+  AxisSet reduced_;
+  Placement usual_;
+  std::vector<Choice> choices_;
+};
 
 }  // namespace
 
-std::vector<Choice> choose_variants(const Nest& nest, const std::vector<bool>& is_constant,
+std::vector<Choice> choose_variants(const fuse::Stage& stage, const std::vector<bool>& is_constant,
                                     const Target& target) {
-  const Placement usual = place(nest, is_constant, target);
-  const AxisSet reduced = fuse::reduced_axes(nest);
-  std::vector<Choice> choices;
-
-  const int axis = usual.lane_axis;
-  if (usual.kind == Placement::Kind::Outer) {
-    add_vector_choices(nest, usual, is_constant, target, choices);
-  } else if (axis >= 0 && !nest.axes[axis].extent.constant()) {
-    PlacementRules rules{.short_axis = ShortAxis{axis, short_extent(usual)}};
-    if (!reduced[axis] && order_matters(nest)) rules.no_lanes = reduced;
-    const Placement other = place(nest, is_constant, target, rules);
-    if (other.lane_axis != axis) {
-      const Size most = reduced[axis] ? short_extent(usual) : 1;
-      add_choices(nest, {short_extent(usual) - nest.axes[axis].extent}, other,
-                  fuse::volume(nest, AxisSet(reduced).reset(axis)) * most, choices);
-    }
-  }
-  add_choices(nest, {}, usual, fuse::volume(nest, reduced), choices);
-  return choices;
+  return Chooser(stage, is_constant, target).run();
 }
 
 }  // namespace tilefold::tile

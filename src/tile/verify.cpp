@@ -78,6 +78,11 @@ class Verifier {
                  "an expanded axis is longer than 1");
         },
         [&](Load load) { check_access(load.buffer, results[0], operands); },
+        [&](LoadTransposed load) {
+          expect(length(results) == kTransposedSteps && results[0].rows == 1,
+                 "a transposed load lacks a row for each step");
+          check_access(load.buffer, results[0], operands);
+        },
         [&](Gather gather) {
           check_access(gather.buffer, results[0], {});
           expect(operands[0] == Type{DType::Int64, results[0].rows, results[0].lanes},

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <span>
+#include <unordered_map>
 
 #include "backend/cpu/arithmetic.h"
 #include "backend/cpu/memory.h"
@@ -75,6 +76,7 @@ class FunctionWriter {
   }
 
   /// Takes one vector through all the instructions before the next, so that few are live at once.
+  /// A long chain would leave the processor waiting, so there the vectors take turns.
   void write_straight(std::span<const Instruction> instructions) {
     int rows = 0;
     int most_columns = 0;
@@ -83,16 +85,51 @@ class FunctionWriter {
       most_columns = std::max(most_columns, columns(shape_of(instruction)));
       for (const ValueId result : instruction.results) values_[result].clear();
     }
+    constexpr int kLongChain = 10;
+    const bool interleaves = rows == 1 && longest_chain(instructions) >= kLongChain;
+    const int together = interleaves ? most_columns : 1;
     for (int row = 0; row < rows; ++row) {
-      for (int column = 0; column < most_columns; ++column) {
+      for (int first = 0; first < most_columns; first += together) {
         for (const Instruction& instruction : instructions) {
-          const ValueId shape = shape_of(instruction);
-          if (row >= type(shape).rows || column >= columns(shape)) continue;
-          Vector result = write_piece(instruction, {row, column});
-          if (!instruction.results.empty()) values_[shape].push_back(std::move(result));
+          for (int column = first; column < first + together; ++column)
+            write(instruction, {row, column});
         }
       }
     }
+  }
+
+  /// The most instructions on vectors of which each needs the one before.
+  int longest_chain(std::span<const Instruction> instructions) const {
+    std::unordered_map<ValueId, int> depths;
+    int longest = 0;
+    for (const Instruction& instruction : instructions) {
+      if (instruction.results.empty() || type(shape_of(instruction)).lanes == 1) continue;
+      int depth = 0;
+      for (const ValueId operand : instruction.operands) depth = std::max(depth, depths[operand]);
+      depths[shape_of(instruction)] = depth + 1;
+      longest = std::max(longest, depth + 1);
+    }
+    return longest;
+  }
+
+  void write(const Instruction& instruction, Piece piece) {
+    const ValueId shape = shape_of(instruction);
+    if (piece.row >= type(shape).rows || piece.column >= columns(shape)) return;
+    if (const auto* load = std::get_if<tile::LoadTransposed>(&instruction.op))
+      return write_transposed(instruction, load->buffer, piece.column);
+    Vector result = write_piece(instruction, piece);
+    if (!instruction.results.empty()) values_[shape].push_back(std::move(result));
+  }
+
+  static std::string buffer(int index) { return fmt::format("%m{}", index); }
+
+  void write_transposed(const Instruction& load, int source, int column) {
+    const ValueId shape = shape_of(load);
+    const Vectors steps = write_transposed_load(
+        out_, {buffer(source), type(shape).element, width(shape), column * width(shape),
+               at(load.operands[0], {}), at(load.operands[1], {})});
+    for (int step = 0; step < length(steps); ++step)
+      values_[load.results[step]].push_back(steps[step]);
   }
 
   Vector write_piece(const Instruction& instruction, Piece piece) {
@@ -104,7 +141,7 @@ class FunctionWriter {
     const auto operand = [&](int index) {
       return index < length(operands) ? std::optional(operands[index]) : std::nullopt;
     };
-    const auto buffer = [](int index) { return fmt::format("%m{}", index); };
+
     const int first_lane = piece.column * lanes;
     return match(
         instruction.op, [&](Scalar value) { return constant(value, lanes); },

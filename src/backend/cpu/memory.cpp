@@ -1,6 +1,8 @@
 #include "backend/cpu/memory.h"
 
 #include <algorithm>
+#include <array>
+#include <numeric>
 
 #include "support/containers.h"
 #include "tile/ir.h"
@@ -32,6 +34,15 @@ std::string lane_address(Writer& out, const Strided& place, const std::string& r
 Vector plain_load(Writer& out, const std::string& pointer, DType element, int lanes) {
   return out.value(in_memory(element), lanes, "load {}, ptr {}, align 1",
                    type_name(in_memory(element), lanes), pointer);
+}
+
+Vector concatenated(Writer& out, std::span<const Vector> pieces) {
+  if (pieces.size() == 1) return pieces.front();
+  const Vector front = concatenated(out, pieces.first(pieces.size() / 2));
+  const Vector back = concatenated(out, pieces.last(pieces.size() / 2));
+  std::vector<int> all(front.lanes + back.lanes);
+  std::iota(all.begin(), all.end(), 0);
+  return out.shuffle(front, back, all);
 }
 
 /// Which of these lanes of the row are valid.
@@ -128,6 +139,36 @@ Vector write_load(Writer& out, const Machine& machine, const Strided& place) {
         plain_load(out, guarded_address(out, place, row, lane, "@zeros"), place.element, 1));
   }
   return from_memory(out, out.from_lanes(lanes), place.element);
+}
+
+std::vector<Vector> write_transposed_load(Writer& out, const Strided& place) {
+  constexpr int kSide = tile::kTransposedSteps;
+  const std::string row = advance(out, place.buffer, place.element, place.offset);
+  // Vector r has the pieces of lanes r, r + 4 and so on, which leaves squares of 4 x 4 to
+  // transpose.
+  std::vector<Vector> squares;
+  for (int first = 0; first < kSide; ++first) {
+    std::vector<Vector> pieces;
+    for (int lane = first; lane < place.lanes; lane += kSide)
+      pieces.push_back(plain_load(out, lane_address(out, place, row, lane), place.element, kSide));
+    squares.push_back(concatenated(out, pieces));
+  }
+  const auto in_each_square = [&](const Vector& a, const Vector& b, std::array<int, kSide> picks) {
+    std::vector<int> lanes(place.lanes);
+    for (int lane = 0; lane < place.lanes; ++lane) {
+      const int pick = picks[lane % kSide];
+      lanes[lane] = (pick < kSide ? pick : place.lanes + pick - kSide) + lane / kSide * kSide;
+    }
+    return out.shuffle(a, b, lanes);
+  };
+  std::vector<Vector> steps;
+  for (const std::array<int, kSide> half : {std::array{0, 4, 1, 5}, std::array{2, 6, 3, 7}}) {
+    const Vector upper = in_each_square(squares[0], squares[1], half);
+    const Vector lower = in_each_square(squares[2], squares[3], half);
+    steps.push_back(from_memory(out, in_each_square(upper, lower, {0, 1, 4, 5}), place.element));
+    steps.push_back(from_memory(out, in_each_square(upper, lower, {2, 3, 6, 7}), place.element));
+  }
+  return steps;
 }
 
 void write_store(Writer& out, const Machine& machine, const Strided& place, const Vector& value) {

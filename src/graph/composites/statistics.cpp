@@ -15,14 +15,11 @@ Size count_over(Value value, const Axes& axes) {
   return product(mapped(axes, [&](int axis) { return value.size(axis); }));
 }
 
-/// `log(sum(exp(shifted)))`, where the greatest of `shifted` is 0. The small terms are summed
-/// apart, or they would be lost beside that one's 1.
+/// `log(sum(exp(shifted)))`, where the greatest of `shifted` is 0. The sum is in float64, or the
+/// small terms would be lost beside that one's 1.
 Value log_denominator(Value shifted, const Axes& axes) {
-  const Value terms = exp(shifted);
-  const Value zero = like(terms, 0), one = like(terms, 1), is_small = less(terms, one);
-  const Value excess = sum(where(is_small, terms, zero), axes, true) +
-                       (sum(where(is_small, zero, terms), axes, true) - one);
-  return elementwise(ScalarOp::Log1p, {excess});
+  const Value total = sum(cast(exp(shifted), DType::Float64), axes, true);
+  return elementwise(ScalarOp::Log1p, {cast(total - like(total, 1), shifted.type())});
 }
 
 bool applies(Value value, ScalarOp op) {
