@@ -24,6 +24,9 @@ inline constexpr double kLeastLargeCount = kUnknownSize * kUnknownSize;
 /// Work up to this cost on a product's operand is done while that is packed.
 inline constexpr int kMostPackedCost = 8;
 
+/// Top-k by itself gives each row up to this length a lane, which a stage cannot.
+inline constexpr int kLongestUnfusedSelection = 32;
+
 /// A producer this much smaller than a kernel's data may not cost the kernel an outer axis.
 inline constexpr double kSideComputationRatio = 4;
 

@@ -89,7 +89,8 @@ void verify(const Kernel& kernel, const Kernels& kernels, std::vector<bool>& wri
 
 std::string to_string(const Kernel& kernel, const Kernels& kernels,
                       const std::vector<std::string>& names) {
-  std::string text = fmt::format("kernel over {}", tilefold::to_string(kernel.outer, names));
+  std::string text = fmt::format("{} over {}", kernel.guard.empty() ? "kernel" : "or",
+                                 tilefold::to_string(kernel.outer, names));
   if (!kernel.chunks.empty()) text += " in chunks " + tilefold::to_string(kernel.chunks, names);
   for (const Size& condition : kernel.guard)
     text += fmt::format(", if {} >= 0", tilefold::to_string(condition, names));

@@ -1,5 +1,9 @@
 #include "fuse/selection.h"
 
+#include <array>
+
+#include "fuse/costs.h"
+#include "routines/top_k.h"
 #include "support/containers.h"
 
 namespace tilefold::fuse {
@@ -10,8 +14,9 @@ std::optional<Stage> as_stage(const structured::Call& call,
   if (!top_k) return std::nullopt;
   const auto& [input, shape] = call.inputs.front();
   const Selection selection{top_k->largest, call.outputs[0].shape[top_k->axis], shape[top_k->axis]};
-  if (product(std::span(shape).subspan(top_k->axis + 1)) != 1 || is_at_most(selection.length, 1) ||
-      product(shape) == 0) {
+  if (product(std::span(shape).subspan(top_k->axis + 1)) != 1 ||
+      is_at_most(selection.length, kLongestUnfusedSelection) ||
+      is_at_most(routines::kMostKeptWithoutAllocating + 1, selection.k) || product(shape) == 0) {
     return std::nullopt;
   }
 

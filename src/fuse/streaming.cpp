@@ -167,8 +167,10 @@ class Streamer {
     const Nest& nest = kernel_.stages[at].nest;
     return std::ranges::all_of(nodes_of<Reducer>(nest), [&](NodeId id) {
       const NodeId element = nest.body[id].operands.front();
+      const Reducer::Kind kind = std::get<Reducer>(nest.body[id].op).kind;
+      if (kind == Reducer::Kind::SumApart) return known[element].kind != Late;
       return known[id].kind == Exact ||
-             (std::get<Reducer>(nest.body[id].op).kind == Reducer::Kind::Sum &&
+             (kind == Reducer::Kind::Sum &&
               (known[element].kind == Scaled || mean_for(at, element, known)));
     });
   }
@@ -329,9 +331,10 @@ class Streamer {
         if (known[id].kind == Exact) states_.emplace(Pivot{at, id}, access.buffer);
         states.push_back(passes.hand_over(part, access));
       }
-      if (known[element].kind == Scaled) {
-        states[0] = cast(states[0], DType::Float64) *
-                    cast(weight(known[element].exponential), DType::Float64);
+      for (Expr& state : states) {
+        if (known[element].kind != Scaled) break;
+        state =
+            cast(state, DType::Float64) * cast(weight(known[element].exponential), DType::Float64);
       }
       passes.merge_states(id, std::move(states));
     }

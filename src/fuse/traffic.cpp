@@ -38,13 +38,14 @@ Size bytes_moved(const Kernels& kernels, const Kernel& kernel) {
       }
     }
     for (const auto& [access, value] : nest.stores) {
-      intern(written[access.buffer], {access.dims, volume(nest, axes_of(access))});
+      intern(written[access.buffer], {access.dims, volume(nest, axes_of(access)) *
+                                                       (stage.selection ? stage.selection->k : 1)});
     }
   }
   Size bytes = 0;
   for (const Regions* all : {&read, &written}) {
     for (const auto& [id, regions] : *all) {
-      if (contains(kernel.scratch, id)) continue;
+      if (is_scratch(kernel, id)) continue;
       bytes = bytes + elements_of(regions, kernels.buffers[id]) * size_of(kernels.buffers[id].type);
     }
   }

@@ -61,7 +61,8 @@ Value operator-(Value a);
 
 // Reductions
 
-/// For the reducers whose state is the value. No axes means no reduction.
+/// For the reducers that have no index. No axes means no reduction. A `SumApart` gives its sum
+/// less 1.
 Value reduce(Value value, Reducer reducer, Axes axes, bool keepdims);
 /// For ArgMin and ArgMax. Over several axes the index is the flat one.
 Value arg_reduce(Value value, Reducer reducer, Axes axes, bool keepdims, DType index_type);

@@ -38,7 +38,7 @@ class NodeCheck {
   }
   bool operator()(const op::Reduce& op) const {
     return arity() == 1 && rank() + length(op.axes) == rank(0) &&
-           (structured::state_parts(op.reducer) == 1 ? keeps_type() : is_integer(node_.type));
+           (has_index(op.reducer) ? is_integer(node_.type) : keeps_type());
   }
   bool operator()(const op::Contract& op) const {
     if (arity() < 1 || arity() > 2 || arity() != length(op.labels)) return false;

@@ -33,7 +33,7 @@ void run_formula(const Body& body, std::span<const Scalar> arguments, std::vecto
 class Accumulator {
  public:
   Accumulator(const Reducer& reducer, std::vector<DType> types) {
-    if (rounds(reducer, types[0])) types[0] = DType::Float64;
+    if (rounds(reducer, types[0])) std::ranges::fill(types, DType::Float64);
     identity_ = identity(reducer, types);
     std::vector<Expr> state, next;
     for (int part = 0; part < length(types); ++part) {

@@ -10,10 +10,6 @@ namespace {
 
 using Kind = Reducer::Kind;
 
-bool has_index(const Reducer& reducer) {
-  return reducer.kind == Kind::ArgMin || reducer.kind == Kind::ArgMax;
-}
-
 bool seeks_least(const Reducer& reducer) {
   return reducer.kind == Kind::Min || reducer.kind == Kind::ArgMin;
 }
@@ -64,7 +60,7 @@ ScalarOp combining_op(const Reducer& reducer, DType type) {
 }
 
 Scalar identity_value(const Reducer& reducer, DType type) {
-  if (reducer.kind == Kind::Sum) return Scalar::from_int(type, 0);
+  if (reducer.kind == Kind::Sum || reducer.kind == Kind::SumApart) return Scalar::from_int(type, 0);
   if (reducer.kind == Kind::Product) return Scalar::from_int(type, 1);
   if (ignores_nan(reducer, type)) {
     return Scalar::from_double(type, std::numeric_limits<double>::quiet_NaN());
@@ -75,6 +71,7 @@ Scalar identity_value(const Reducer& reducer, DType type) {
 std::string_view name(Kind kind) {
   switch (kind) {
     case Kind::Sum: return "sum";
+    case Kind::SumApart: return "sum_apart";
     case Kind::Product: return "product";
     case Kind::Min: return "min";
     case Kind::Max: return "max";
@@ -86,20 +83,32 @@ std::string_view name(Kind kind) {
 
 }  // namespace
 
-int state_parts(const Reducer& reducer) { return has_index(reducer) ? 2 : 1; }
+bool has_index(const Reducer& reducer) {
+  return reducer.kind == Kind::ArgMin || reducer.kind == Kind::ArgMax;
+}
+
+int state_parts(const Reducer& reducer) {
+  return has_index(reducer) || reducer.kind == Kind::SumApart ? 2 : 1;
+}
 
 bool rounds(const Reducer& reducer, DType value_type) {
-  return is_float(value_type) && (reducer.kind == Kind::Sum || reducer.kind == Kind::Product);
+  return is_float(value_type) && (reducer.kind == Kind::Sum || reducer.kind == Kind::SumApart ||
+                                  reducer.kind == Kind::Product);
 }
 
 std::vector<Scalar> identity(const Reducer& reducer, std::span<const DType> types) {
   std::vector<Scalar> state = {identity_value(reducer, types[0])};
-  if (has_index(reducer)) state.push_back(Scalar::from_int(types[1], 0));
+  if (state_parts(reducer) == 2) state.push_back(Scalar::from_int(types[1], 0));
   return state;
 }
 
 std::vector<Expr> combine(const Reducer& reducer, std::span<const Expr> a,
                           std::span<const Expr> b) {
+  if (reducer.kind == Kind::SumApart) {
+    // A NaN ends up in one part or the other.
+    const Expr grows = a[0] < b[0];
+    return {select(grows, b[0], a[0]), a[1] + (select(grows, a[0], b[0]) + b[1])};
+  }
   if (!has_index(reducer)) return {apply(combining_op(reducer, a[0].type()), a[0], b[0])};
   const Expr better = beats(reducer, b[0], a[0]);
   const Expr no_worse = !beats(reducer, a[0], b[0]);

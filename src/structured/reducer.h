@@ -18,13 +18,25 @@ enum class Ties : std::uint8_t { First, Last };
 /// state of its own: the value, or for arg-reductions the value and its index. On bool, Min is
 /// "all" and Max is "any".
 struct Reducer {
-  enum class Kind : std::uint8_t { Sum, Product, Min, Max, ArgMin, ArgMax };
+  enum class Kind : std::uint8_t {
+    Sum,
+    /// A sum of floats that are not negative, in two parts: the largest term and all others, which
+    /// would be lost beside it. An element enters with -0 for the others.
+    SumApart,
+    Product,
+    Min,
+    Max,
+    ArgMin,
+    ArgMax,
+  };
   Kind kind = Kind::Sum;
   NanMode nan = NanMode::Propagate;
   Ties ties = Ties::First;
 
   bool operator==(const Reducer&) const = default;
 };
+
+bool has_index(const Reducer& reducer);
 
 /// How many parts the state has.
 int state_parts(const Reducer& reducer);

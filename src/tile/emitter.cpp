@@ -288,9 +288,9 @@ void Emitter::prefetch(BufferId buffer, DType type, const Size& offset, std::int
   }
 }
 
-void Emitter::look_ahead(Cursor& cursor) {
+void Emitter::look_ahead(std::span<const Lookahead> lookaheads, Cursor& cursor) {
   if (cursor.lanes == 1 || cursor.valid_lanes) return;
-  for (const auto& [buffer, type, offset, elements_per_lane] : placement_.lookaheads) {
+  for (const auto& [buffer, type, offset, elements_per_lane] : lookaheads) {
     const int elements = elements_per_lane * cursor.lanes;
     const bool starts_line = cursor.shift.steps * elements * size_of(type) % kCacheLineBytes == 0;
     if (starts_line) prefetch(buffer, type, offset, elements, cursor);

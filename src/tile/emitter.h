@@ -53,6 +53,8 @@ class Emitter {
   void prefetch(BufferId buffer, DType type, const Size& offset, std::int64_t elements,
                 Cursor& cursor);
 
+  void look_ahead(std::span<const Lookahead> lookaheads, Cursor& cursor);
+
   /// The loads whose lanes are far apart, but whose elements are neighbours along `axis`.
   std::vector<NodeId> transposable_loads(int axis, const Cursor& cursor) const;
   /// Such a load at the cursor and at the next steps along that axis.
@@ -90,7 +92,7 @@ class Emitter {
   ValueId mask(const structured::Predicate& predicate, int lanes, Cursor& cursor);
   ValueId load_maybe_broadcast(int buffer, Type type, const Size& offset, Cursor& cursor);
   ValueId load(NodeId node, Cursor& cursor);
-  void look_ahead(Cursor& cursor);
+
   void store(const structured::Store& store, Cursor& cursor);
   int rows_of(NodeId node, const Cursor& cursor) const;
   int lanes_of(NodeId node, const Cursor& cursor) const;

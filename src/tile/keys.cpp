@@ -14,7 +14,7 @@ using structured::Reducer;
 
 bool fits_key(const structured::Node& node, int key_bytes) {
   const auto* reducer = std::get_if<Reducer>(&node.op);
-  return reducer && state_parts(*reducer) == 2 && 2 * size_of(node.type) <= key_bytes;
+  return reducer && has_index(*reducer) && 2 * size_of(node.type) <= key_bytes;
 }
 
 DType key_type(DType value, int bytes) {

@@ -143,14 +143,49 @@ class OuterNest {
     return panels;
   }
 
-  void pack(Emitter& emitter, const Panels& panels, Range lanes, const Cursor& cursor) const {
-    for_tiles(emitter, lanes, placement_.lanes(), cursor, [&](Cursor& tile) {
-      for_points(emitter, reduced_, tile, [&](Cursor& point) {
-        const ValueId value = emitter.value(panels.node, point);
-        point.valid_lanes.reset();  // A panel is always full, so the sweep needs no mask.
-        emitter.store(panels.buffer, value, panels.offset, 1, point);
-      });
+  /// The loads that the panels are made from.
+  std::vector<NodeId> sources(const Panels& panels) const {
+    std::vector<NodeId> loads = fuse::sweep_loads(nest_, varies_);
+    std::erase_if(loads, [&](NodeId id) {
+      return id > panels.node || !varies_[id][placement_.lane_axis] ||
+             varies_[id][placement_.row_axis] || !nest_.body[id].operands.empty();
     });
+    return loads;
+  }
+
+  /// Goes through the operand in the order that it has in memory, and fetches a little ahead.
+  void pack(Emitter& emitter, const Panels& panels, Range lanes, const Cursor& cursor) const {
+    constexpr int kStepsAhead = 8;
+    const Symbol step = Symbol::axis(reduced_.back());
+    const Symbol lane = Symbol::axis(placement_.lane_axis);
+    bool is_transposed = false;
+    std::vector<Lookahead> lookaheads;
+    for (const NodeId id : sources(panels)) {
+      const structured::Access& access = fuse::load_at(nest_, id).access;
+      const Size flat = offset(access);
+      Size ahead = substitute(flat, step, Size(step) + kStepsAhead);
+      if (is_transposable(access, lane.id, step.id)) {
+        is_transposed = true;
+        if (coefficient(flat, lane) != sweep_length_) continue;
+        // The next tile's rows are one piece of memory, which each step takes its share of.
+        ahead = flat + sweep_length_ * placement_.lanes() + Size(step) * (placement_.lanes() - 1);
+      }
+      lookaheads.push_back({access.buffer, nest_.body[id].type, ahead});
+    }
+    const Visit copy = [&](Cursor& point) {
+      emitter.look_ahead(lookaheads, point);
+      const ValueId value = emitter.value(panels.node, point);
+      point.valid_lanes.reset();  // A panel is always full, so the sweep needs no mask.
+      emitter.store(panels.buffer, value, panels.offset, 1, point);
+    };
+    if (is_transposed) {
+      for_tiles(emitter, lanes, placement_.lanes(), cursor,
+                [&](Cursor& tile) { for_points(emitter, reduced_, tile, copy); });
+    } else {
+      for_points(emitter, reduced_, cursor, [&](Cursor& point) {
+        for_tiles(emitter, lanes, placement_.lanes(), point, copy);
+      });
+    }
   }
 
   void all_blocks(Emitter& emitter, Cursor& cursor) const {

@@ -67,7 +67,7 @@ std::optional<ValueId> Emitter::multiply_add(NodeId reducer, ValueId sum, Cursor
 }
 
 Values Emitter::step(const Values& state, Cursor& cursor, bool in_order) {
-  look_ahead(cursor);
+  look_ahead(placement_.lookaheads, cursor);
   Values next;
   for (const NodeId reducer : reducers_) {
     if (const std::optional<ValueId> sum = multiply_add(reducer, state[next.size()], cursor)) {

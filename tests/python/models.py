@@ -1,5 +1,7 @@
 """Models written in ONNX's text syntax, for tests."""
 
+import itertools
+
 import onnx
 import onnx.parser
 
@@ -20,3 +22,8 @@ def parse(text, opset=21):
 def build(text, opset=21, **options):
     """The compiled model for such text."""
     return tilefold.compile(parse(text, opset), **options)
+
+
+def count_stages(kernel):
+    """Those of its form for short rows."""
+    return len(list(itertools.takewhile(lambda line: not line.startswith("or, "), kernel.stages)))

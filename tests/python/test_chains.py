@@ -273,10 +273,9 @@ def operands():
         yield 2 * noise(batch, HEADS, queries, DEPTH), *noise(2, batch, HEADS, keys, DEPTH)
 
 
-def compile_attention(body, inputs=QKV, one_kernel=True):
+def compile_attention(body, inputs=QKV):
     model = compile_body(body, inputs, constants=ATTENTION_CONSTANTS)
-    if one_kernel:
-        assert_one_kernel(model)
+    assert_one_kernel(model)
     return model
 
 
@@ -304,7 +303,7 @@ PLAIN = {
 
 @pytest.mark.parametrize("name", PLAIN)
 def test_attention(name):
-    model = compile_attention(PLAIN[name], one_kernel=name != "both scaled")
+    model = compile_attention(PLAIN[name])
     for q, k, v in operands():
         assert_attends(model(q, k, v), attention(q, k, v))
 
@@ -375,7 +374,7 @@ CAUSAL = {
 
 @pytest.mark.parametrize("name", CAUSAL)
 def test_causal_attention(name):
-    model = compile_attention(SCORES + LENGTHS_OF + CAUSAL[name] + ATTEND_MASKED, one_kernel=False)
+    model = compile_attention(SCORES + LENGTHS_OF + CAUSAL[name] + ATTEND_MASKED)
     for q, k, v in [*operands(), noise(3, 1, 1, 600, DEPTH)]:
         keep = np.tri(q.shape[2], k.shape[2], dtype=bool)
         assert_attends(model(q, k, v), attention(q, k, v, keep))
@@ -459,6 +458,7 @@ def test_the_nearest_neighbour_is_the_first_of_equals(name):
     body, distance = DISTANCES[name]
     body += "i = ArgMin<axis=1, keepdims=0>(far) y = ReduceMin<keepdims=0>(far, last)"
     model = compile_body(body, POINTS, "i, y", SEARCH_CONSTANTS)
+    assert_one_kernel(model)
     assert_one_kernel(model)
     for x, c in searches():
         for spoiled in ([], [len(c) // 2, -1]):

@@ -9,7 +9,7 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
 import tilefold
-from models import build, parse
+from models import build, count_stages, parse
 from placements import compile_body
 from programs import execute
 from test_semantics_sizes import PROGRAMS
@@ -32,7 +32,7 @@ def checks(model):
 
 
 def stages(model):
-    return [len(kernel.stages) for kernel in model.explain().kernels]
+    return [count_stages(kernel) for kernel in model.explain().kernels]
 
 
 @pytest.mark.parametrize(

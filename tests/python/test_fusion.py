@@ -5,7 +5,7 @@ import re
 import numpy as np
 import pytest
 
-from models import build
+from models import build, count_stages
 
 SOFTMAX = "m = ReduceMax(x, last) d = Sub(x, m) e = Exp(d) s = ReduceSum(e, last) y = Div(e, s)"
 LAYER_NORM = """m = ReduceMean(x, last) d = Sub(x, m) q = Mul(d, d) v = ReduceMean(q, last)
@@ -13,7 +13,7 @@ LAYER_NORM = """m = ReduceMean(x, last) d = Sub(x, m) q = Mul(d, d) v = ReduceMe
 
 
 def stages(model):
-    return [len(kernel.stages) for kernel in model.explain().kernels]
+    return [count_stages(kernel) for kernel in model.explain().kernels]
 
 
 def random(*shape):

@@ -15,11 +15,11 @@ Size count_over(Value value, const Axes& axes) {
   return product(mapped(axes, [&](int axis) { return value.size(axis); }));
 }
 
-/// `log(sum(exp(shifted)))`, where the greatest of `shifted` is 0. The sum is in float64, or the
-/// small terms would be lost beside that one's 1.
+/// `log(sum(exp(shifted)))`, where the greatest of `shifted` is 0. The small terms are summed
+/// apart, or they would be lost beside that one's 1.
 Value log_denominator(Value shifted, const Axes& axes) {
-  const Value total = sum(cast(exp(shifted), DType::Float64), axes, true);
-  return elementwise(ScalarOp::Log1p, {cast(total - like(total, 1), shifted.type())});
+  return elementwise(ScalarOp::Log1p,
+                     {reduce(exp(shifted), {Reducer::Kind::SumApart}, axes, true)});
 }
 
 bool applies(Value value, ScalarOp op) {

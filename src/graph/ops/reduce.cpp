@@ -1,6 +1,7 @@
 // Reductions over some of a tensor's axes.
 
 #include <algorithm>
+#include <array>
 #include <limits>
 
 #include "graph/building.h"
@@ -44,7 +45,7 @@ Value add_reduction(Value value, const op::Reduce& op, bool keepdims, DType type
 }  // namespace
 
 Value reduce(Value value, Reducer reducer, Axes axes, bool keepdims) {
-  ensure(state_parts(reducer) == 1, "reduce takes a reducer whose state is the value");
+  ensure(!has_index(reducer), "reduce takes no arg-reducer");
   if (reducer.kind == Reducer::Kind::Sum || reducer.kind == Reducer::Kind::Product) {
     require_numbers(value);
   }
@@ -53,7 +54,7 @@ Value reduce(Value value, Reducer reducer, Axes axes, bool keepdims) {
 }
 
 Value arg_reduce(Value value, Reducer reducer, Axes axes, bool keepdims, DType index_type) {
-  ensure(state_parts(reducer) == 2, "arg_reduce takes an arg-reducer");
+  ensure(has_index(reducer), "arg_reduce takes an arg-reducer");
   Graph& graph = value.graph();
   if (index_type != DType::Int32 && index_type != DType::Int64) {
     graph.fail("the index type must be int32 or int64, not {}", name(index_type));
@@ -95,8 +96,13 @@ BufferId lower(const op::Reduce& op, const Node& node, Lowering& lowering) {
   const Expr element = nest.load(node.operands[0], indices);
   if (state_parts(op.reducer) == 1) return nest.finish_reduction(op.reducer, element);
 
-  const std::vector operands{structured::cast(element, compute_type(element.type())),
-                             nest.body().index(flat_position, op.position_type)};
+  const Expr wide = structured::cast(element, compute_type(element.type()));
+  if (!has_index(op.reducer)) {
+    const std::vector<Expr> parts =
+        nest.body().reduce(op.reducer, std::array{wide, like(wide, -0.0)});
+    return nest.finish(structured::cast(parts[1] + (parts[0] - like(wide, 1)), node.type));
+  }
+  const std::vector operands{wide, nest.body().index(flat_position, op.position_type)};
   return nest.finish(structured::cast(nest.body().reduce(op.reducer, operands)[1], node.type));
 }
 
