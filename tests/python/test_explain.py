@@ -1,11 +1,14 @@
-"""What `explain` says about the bytes that kernels move."""
+"""What `explain` says about the bytes that kernels move, and why they are apart."""
 
+import collections
+import itertools
 import json
 
 import numpy as np
 import onnx
 import pytest
 
+import minilm
 import tilefold
 from models import build, parse
 from programs import BUILD, execute
@@ -98,3 +101,70 @@ def test_the_command_takes_sizes(tmp_path):
     assert str(report) in execute(*command).stdout
     kernels = json.loads(execute(*command, "--json").stdout)["kernels"]
     assert kernels == [vars(kernel) for kernel in report.kernels]
+
+
+def boundaries(graph, report):
+    """The pairs of kernels of which, by the graph's edges, the first feeds the second."""
+    homes = collections.defaultdict(set)
+    for index, kernel in enumerate(report.kernels):
+        for label in kernel.nodes:
+            homes[label].add(index)
+    makers, pairs = collections.defaultdict(set), set()  # the kernels that compute each value
+    for node in graph.node:
+        here = homes[f'node "{node.name or node.output[0]}" ({node.op_type})']
+        sources = [makers[name] for name in node.input if node.op_type != "Shape"]
+        for consumer, source in itertools.product(here, sources):
+            if consumer not in source and (earlier := [k for k in source if k < consumer]):
+                pairs.add((max(earlier), consumer))
+        if node.op_type in ("Softmax", "LayerNormalization"):  # its last step may join its readers
+            pairs |= {(min(here), reader) for reader in sorted(here)[1:]}
+        for name in node.output:
+            makers[name] = here or set().union(*sources)  # a reshape is in no kernel
+    return pairs
+
+
+def assert_each_boundary_has_a_reason(proto):
+    report = tilefold.compile(proto).explain()
+    pairs = boundaries(proto.graph, report)
+    assert len(pairs) >= len(report.kernels) - 1 > 0, report
+    for producer, consumer in pairs:
+        named = {reason.split(" stays apart: ")[0] for reason in report.kernels[consumer].reasons}
+        assert named & set(report.kernels[producer].nodes), (producer, consumer, report)
+    for index, kernel in enumerate(report.kernels):
+        earlier = {node for other in report.kernels[:index] for node in other.nodes}
+        assert {reason.split(" stays apart: ")[0] for reason in kernel.reasons} <= earlier, report
+
+
+APART = {
+    "layer": """(int64[b, s] ids) => (y) {
+        e = Gather(w, ids) x = LayerNormalization(e, g) q = MatMul(x, w) q2 = Tanh(q)
+        k = MatMul(q2, w) kt = Transpose<perm=[0, 2, 1]>(k) scores = MatMul(q2, kt)
+        p = Softmax(scores) a = MatMul(p, x) o = MatMul(a, w) r = Add(o, x)
+        n = LayerNormalization(r, g) u = MatMul(n, w) h = Gelu(u) d = MatMul(h, w) r2 = Add(d, n)
+        y = LayerNormalization(r2, g) }""",
+    "gather": """(float[m, n] x, float[k, m] z) => (y) {
+        p = Softmax(x) i = ArgMax<axis=1, keepdims=0>(z) rows = Gather(p, i) y = Exp(rows) }""",
+    "scan": """(float[m, n] x) => (y) {
+        e = Exp(x) c = CumSum(e, one) d = CumSum(c, one) y = Log(d) }""",
+    "top-k": """(float[m, n] x) => (y) {
+        p = Softmax<axis=0>(x) v, i = TopK(p, five) y = GatherElements<axis=1>(x, i) }""",
+    "scatter": """(float[m, n] x, int64[m, n] i) => (y) {
+        e = Exp(x) j = Abs(i) s = ScatterElements(e, j, x) y = Softmax(s) }""",
+    "two readers": """(float[m, n] x) => (y, z) {
+        p = Softmax<axis=0>(x) y = ReduceMax(p, last) z = CumSum(p, one) }""",
+    "concatenation": """(float[m, n] x) => (y) {
+        a = Softmax<axis=0>(x) b = Softmax(x) c = Concat<axis=0>(a, b) y = Softmax(c) }""",
+}
+
+
+@pytest.mark.parametrize("name", APART)
+def test_each_boundary_has_a_reason(name):
+    proto, w = parse("g " + APART[name]), np.random.default_rng(0).random((64, 64), np.float32)
+    for label, value in {"w": w, "g": w[0], "one": 1, "five": [5], "last": [-1]}.items():
+        proto.graph.initializer.append(onnx.numpy_helper.from_array(np.asarray(value), label))
+    assert_each_boundary_has_a_reason(proto)
+
+
+@pytest.mark.slow
+def test_each_boundary_in_minilm_has_a_reason():
+    assert_each_boundary_has_a_reason(onnx.load(minilm.download()))
