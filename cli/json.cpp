@@ -22,6 +22,7 @@ Json from_info(const TensorInfo& info) {
 Json from_kernel(const KernelInfo& kernel) {
   return {{"nodes", kernel.nodes},
           {"stages", kernel.stages},
+          {"variants", kernel.variants},
           {"bytes_formula", kernel.bytes_formula},
           {"bytes_moved", kernel.bytes_moved ? Json(*kernel.bytes_moved) : Json()},
           {"reasons", kernel.reasons}};

@@ -46,6 +46,7 @@ using NamedSizes = std::map<std::string, std::int64_t>;
 struct KernelInfo {
   std::vector<std::string> nodes;   ///< the model's nodes that it computes
   std::vector<std::string> stages;  ///< each loop nest, with its axes and its schedule
+  int variants = 0;                 ///< how many forms of it a call picks from, by its sizes
   /// The bytes that it reads and writes outside its scratch, counting each element once: in terms
   /// of the named sizes, and as a number if those are known.
   std::string bytes_formula;

@@ -42,7 +42,7 @@ nb::tuple from_info(const TensorInfo& info) {
 
 nb::tuple from_kernel(const KernelInfo& kernel) {
   return nb::make_tuple(to_list(kernel.nodes, to_str), to_list(kernel.stages, to_str),
-                        to_str(kernel.bytes_formula), kernel.bytes_moved,
+                        kernel.variants, to_str(kernel.bytes_formula), kernel.bytes_moved,
                         to_list(kernel.reasons, to_str));
 }
 

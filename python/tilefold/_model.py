@@ -40,6 +40,7 @@ class KernelInfo:
     Attributes:
         nodes: The model's nodes that it computes.
         stages: Each loop nest, with its axes and its schedule.
+        variants: How many forms of it a call picks from, by its sizes.
         bytes_formula: The bytes that it reads and writes outside its scratch, counting each element
             once, in terms of the named sizes.
         bytes_moved: The same as a number, if the sizes are known.
@@ -48,6 +49,7 @@ class KernelInfo:
 
     nodes: list[str]
     stages: list[str]
+    variants: int
     bytes_formula: str
     bytes_moved: int | None
     reasons: list[str]

@@ -4,7 +4,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 _Info: TypeAlias = tuple[str, np.dtype[Any] | None, tuple[int | str, ...] | None]
-_Kernel: TypeAlias = tuple[list[str], list[str], str, int | None, list[str]]
+_Kernel: TypeAlias = tuple[list[str], list[str], int, str, int | None, list[str]]
 
 version: str
 

@@ -112,6 +112,7 @@ Report make_report(const fuse::Kernels& kernels, const tile::Schedule& schedule,
     report.kernels.push_back({
         .nodes = mapped(origins_of(step), [&](int origin) { return kernels.origins[origin]; }),
         .stages = schedule.descriptions[index],
+        .variants = schedule.variants[index],
         .bytes_formula = to_string(bytes, kernels.dim_names),
         .bytes_moved = dims ? evaluate(bytes, *dims) : bytes.constant(),
         .reasons = reasons_of(kernels, index, producers),
@@ -134,6 +135,7 @@ std::string to_string(const Report& report) {
     text += fmt::format("\nkernel {}\n", index);
     add("computes", kernel.nodes);
     add("loops", kernel.stages);
+    add("variants", {std::to_string(kernel.variants)});
     add("moves", {traffic(kernel)});
     add("apart", kernel.reasons);
   }

@@ -54,6 +54,13 @@ def test_bytes_count_each_element_once_and_no_scratch(text, expected):
     assert eval(symbolic.bytes_formula, sizes) == expected
 
 
+def test_only_unknown_sizes_need_variants():
+    assert build("g (float[9, 100] x) => (y) { y = Softmax(x) }").explain().kernels[0].variants == 1
+    report = build("g (float[m, n] x) => (y) { y = Softmax(x) }").explain()
+    assert report.kernels[0].variants > 1
+    assert f"variants  {report.kernels[0].variants}" in str(report)
+
+
 def test_the_report_prints_the_bytes():
     model = build("g (float[n] x) => (y) { y = Neg(x) }")
     assert "moves     8*n bytes" in str(model.explain())
