@@ -108,7 +108,9 @@ class Grouper {
       home = add_nest(std::move(*nest), readers);
     } else {
       auto& call = std::get<structured::Call>(step);
-      for (const int reader : readers) note(reader, {call.origin}, "it has no fixed loop nest");
+      if (!std::holds_alternative<CheckIndices>(call.routine)) {
+        for (const int reader : readers) note(reader, {call.origin}, "it has no fixed loop nest");
+      }
       home = append(kernels_.steps, std::move(call));
     }
     for (const BufferId buffer : inputs) readers_[buffer].insert(home);

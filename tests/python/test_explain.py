@@ -119,6 +119,9 @@ def boundaries(graph, report):
     makers, pairs = collections.defaultdict(set), set()  # the kernels that compute each value
     for node in graph.node:
         here = homes[f'node "{node.name or node.output[0]}" ({node.op_type})']
+        if node.op_type == "ScatterElements":  # a kernel works out the places for a routine
+            pairs.add((min(here), max(here)))
+            here = {max(here)}
         sources = [makers[name] for name in node.input if node.op_type != "Shape"]
         for consumer, source in itertools.product(here, sources):
             if consumer not in source and (earlier := [k for k in source if k < consumer]):
@@ -147,8 +150,8 @@ APART = {
         e = Gather(w, ids) x = LayerNormalization(e, g) q = MatMul(x, w) q2 = Tanh(q)
         k = MatMul(q2, w) kt = Transpose<perm=[0, 2, 1]>(k) scores = MatMul(q2, kt)
         p = Softmax(scores) a = MatMul(p, x) o = MatMul(a, w) r = Add(o, x)
-        n = LayerNormalization(r, g) u = MatMul(n, w) h = Gelu(u) d = MatMul(h, w) r2 = Add(d, n)
-        y = LayerNormalization(r2, g) }""",
+        n = LayerNormalization(r, g2) u = MatMul(n, w) h = Gelu(u) d = MatMul(h, w) r2 = Add(d, n)
+        y = LayerNormalization(r2, g3) }""",
     "gather": """(float[m, n] x, float[k, m] z) => (y) {
         p = Softmax(x) i = ArgMax<axis=1, keepdims=0>(z) rows = Gather(p, i) y = Exp(rows) }""",
     "scan": """(float[m, n] x) => (y) {
@@ -156,7 +159,8 @@ APART = {
     "top-k": """(float[m, n] x) => (y) {
         p = Softmax<axis=0>(x) v, i = TopK(p, five) y = GatherElements<axis=1>(x, i) }""",
     "scatter": """(float[m, n] x, int64[m, n] i) => (y) {
-        e = Exp(x) j = Abs(i) s = ScatterElements(e, j, x) y = Softmax(s) }""",
+        e = Exp(x) s = ScatterElements(e, i, x) y = Softmax(s) }""",
+    "computed indices": "(float[m, n] x, int64[k] i) => (y) { j = Abs(i) y = Gather(x, j) }",
     "two readers": """(float[m, n] x) => (y, z) {
         p = Softmax<axis=0>(x) y = ReduceMax(p, last) z = CumSum(p, one) }""",
     "concatenation": """(float[m, n] x) => (y) {
@@ -167,7 +171,8 @@ APART = {
 @pytest.mark.parametrize("name", APART)
 def test_each_boundary_has_a_reason(name):
     proto, w = parse("g " + APART[name]), np.random.default_rng(0).random((64, 64), np.float32)
-    for label, value in {"w": w, "g": w[0], "one": 1, "five": [5], "last": [-1]}.items():
+    weights = {"w": w, "g": w[0], "g2": w[1], "g3": w[2]}
+    for label, value in (weights | {"one": 1, "five": [5], "last": [-1]}).items():
         proto.graph.initializer.append(onnx.numpy_helper.from_array(np.asarray(value), label))
     assert_each_boundary_has_a_reason(proto)
 
