@@ -82,14 +82,16 @@ class BandedNest {
 
   void one_tile(Emitter& emitter, Range rows, Cursor& tile) const {
     emitter.open_sweep(tile);
-    const Values state = emitter.builder().loop(rows.begin, rows.end, 1, load_state(emitter, tile),
+    const Values before = load_state(emitter, tile);
+ const Values state = emitter.builder().loop(
+rows.begin, rows.end, 1, before,
                                                 [&](ValueId row, const Values& carried) {
                                                   Cursor point = tile;
                                                   point.at[reduced_.back()] = row;
                                                   point.at[strip_axis() + 1] = rows.begin;
                                                   return emitter.step(carried, point, true);
                                                 });
-    store_state(emitter, state, tile);
+    store_state(emitter, emitter.in_working_lanes(state, before, tile), tile);
   }
 
   const Loops& loops_;

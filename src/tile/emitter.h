@@ -21,7 +21,9 @@ struct Cursor {
   int rows = 1;
   int lanes = 1;
   std::optional<ValueId> valid_lanes;  ///< how many lanes are inside the extent, if not all
-  bool is_interior = false;            ///< whether all that `Emitter::interior` tests holds
+  std::optional<ValueId> repeated_lanes;  ///< how many at the front an earlier tile has done
+ std::map<BufferId, Values>* held = nullptr;  ///< takes the stores to these buffers, if it is set
+ bool is_interior = false;            ///< whether all that `Emitter::interior` tests holds
   Values nodes;                        ///< by node; -1 until computed
 };
 
@@ -59,6 +61,9 @@ class Emitter {
   std::vector<NodeId> transposable_loads(int axis, const Cursor& cursor) const;
   /// Such a load at the cursor and at the next steps along that axis.
   Values load_transposed(NodeId node, Cursor& cursor);
+  /// The same for the stores that are made at each step.
+  std::vector<const structured::Store*> transposable_stores(int axis, const Cursor& cursor) const;
+  void store_transposed(const structured::Store& store, Values steps, Cursor& cursor);
 
   /// Whether every predicate holds all over the cursor's tile, for the whole sweep. Nothing if
   /// there is no predicate or they cannot all hold.
@@ -70,7 +75,9 @@ class Emitter {
   Values open_sweep(Cursor& cursor);
   /// Takes in the cursor's elements. `in_order` if they come after all that `state` has seen.
   Values step(const Values& state, Cursor& cursor, bool in_order);
-  /// Combines two states.
+  /// `next`, but `state` in the lanes that are idle or done already.
+ Values in_working_lanes(Values next, const Values& state, Cursor& cursor);
+ /// Combines two states.
   structured::Formula combination() const;
   /// Does the epilogue and the stores after the sweep.
   void close_sweep(const Values& state, Cursor& cursor);

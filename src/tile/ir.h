@@ -60,6 +60,10 @@ struct Store {
   int buffer = 0;
 };
 
+/// (`kTransposedSteps` tiles of one row, offset, stride of the lanes): the reverse of LoadTransposed.
+struct StoreTransposed {
+  int buffer = 0;
+};
 /// (offset of each row): a hint that it will be read. Any offset is allowed.
 struct Prefetch {
   int buffer = 0;
@@ -80,7 +84,7 @@ struct If {};
 
 /// A Scalar fills its result. A ScalarOp works on tiles of one shape, element by element.
 using Op = std::variant<Scalar, Parameter, Iota, Expand, ScalarOp, Load, LoadTransposed, Gather,
-                        Store, Prefetch, Fold, Loop, If>;
+                        Store, StoreTransposed, Prefetch, Fold, Loop, If>;
 
 struct Instruction;
 

@@ -14,7 +14,8 @@ using Update = std::function<Values(const Values& state, Cursor&)>;
 
 /// A stretch of an axis.
 struct Range {
-  ValueId begin, end;
+ ValueId begin, end;
+ ValueId first = begin;  ///< where it began before anything was taken from it
 };
 
 /// Nested loops, outermost first, over every point of `axes`.
@@ -31,8 +32,9 @@ void for_pieces(Emitter& emitter, Range range, int width, const std::function<vo
 Range take_full_tiles(Emitter& emitter, Range& range, int lanes);
 Values reduce_full_tiles(Emitter& emitter, Range range, int lanes, const Cursor& cursor,
                          Values state, const Update& update);
-/// Walks the rest of the lane axis in tiles that may reach past its end.
-Values reduce_last_tiles(Emitter& emitter, Range range, int lanes, const Cursor& cursor,
+/// Walks the rest of the lane axis. Masks are slow, so the last tile steps back over lanes that are
+/// done, if there are enough of them, and only otherwise reaches past the end.
+Values reduce_last_tiles(Emitter& emitter, Range rest, int lanes, const Cursor& cursor,
                          Values state, const Update& update);
 
 /// Full tiles of the placement's width, then the rest in tiles of `last_lanes`.

@@ -19,6 +19,7 @@ using Kind = Placement::Kind;
 // Costs are in vector instructions, of which a core does about this many in a cycle.
 constexpr double kInstructionsPerCycle = 2;
 constexpr double kFoldCostPerPart = 20;
+constexpr double kMaskedStoreCost = 12;
 constexpr double kRowsPerPacking = 128;
 constexpr double kTransposedCostPerLane = 0.5;
 
@@ -106,12 +107,14 @@ class Placer {
 
   double access_cost(const Access& access, int axis, int lanes, bool is_store) const {
     const std::optional<Size> stride = stride_along(access, axis, varies_);
-    if (stride && is_unit_or_zero(*stride)) return 1;
+    if (stride && is_unit_or_zero(*stride)) return is_store && extent(axis) < lanes ? kMaskedStoreCost : 1;
     const std::int64_t step = stride ? stride->constant().value_or(0) : 0;
     if (!is_store && step >= -1 && step != 0 && step <= kMostShuffledStride)
       return 2.0 * static_cast<double>(std::abs(step));
-    if (!is_store && reduced_.any() && is_transposable(access, axis, members(reduced_).back()))
-      return kTransposedCostPerLane * lanes;
+    for (const int step_axis : members(reduced_.any() ? reduced_ : fuse::kept_axes(nest_))) {
+      if (step_axis != axis && extent(step_axis) >= kTransposedSteps / 2 && is_transposable(access, axis, step_axis))
+        return kTransposedCostPerLane * lanes;
+    }
     return (is_store ? 3.0 : 2.0) * lanes;
   }
 
@@ -268,7 +271,7 @@ bool order_matters(const Nest& nest) {
 }
 
 std::int64_t short_extent(const Placement& placement) {
-  return placement.kind == Kind::Along ? 15 : 3;
+  return placement.kind == Kind::Along ? 31 : 7;
 }
 
 std::optional<Size> stride_along(const Access& access, int axis,

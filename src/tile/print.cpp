@@ -53,7 +53,8 @@ class Printer {
         [&](LoadTransposed load) { write("load transposed m{}", load.buffer); },
         [&](Gather gather) { write("gather m{}", gather.buffer); },
         [&](Store store) { write("store m{}", store.buffer); },
-        [&](Prefetch prefetch) { write("prefetch m{}", prefetch.buffer); },
+        [&](StoreTransposed store) { write("store transposed m{}", store.buffer); },
+ [&](Prefetch prefetch) { write("prefetch m{}", prefetch.buffer); },
         [&](Fold) { write("fold"); }, [&](Loop loop) { write("loop by {}", loop.step); },
         [&](If) { write("if"); });
     // Every NaN prints alike, and this text is what tells functions apart.

@@ -84,12 +84,20 @@ Values Emitter::step(const Values& state, Cursor& cursor, bool in_order) {
   for (const structured::Store& output : nest().stores) {
     if (happens_in_sweep(nest(), output)) store(output, cursor);
   }
-  // Idle lanes keep their state. Masking the elements would not do: exp(0) is not 0.
-  if (cursor.valid_lanes && placement_.kind == Placement::Kind::Along) {
-    const ValueId is_valid = mask({}, cursor.lanes, cursor);
-    for (int part = 0; part < length(next); ++part) {
-      next[part] = builder_.apply(ScalarOp::Select, {is_valid, next[part], state[part]});
-    }
+  return placement_.kind == Placement::Kind::Along ? in_working_lanes(std::move(next), state, cursor) : next;
+}
+
+// Masking the elements would not do: exp(0) is not 0.
+Values Emitter::in_working_lanes(Values next, const Values& state, Cursor& cursor) {
+  if (!cursor.valid_lanes && !cursor.repeated_lanes) return next;
+  const ValueId is_working =
+      cursor.valid_lanes
+          ? mask({}, cursor.lanes, cursor)
+          : builder_.apply(ScalarOp::LessEqual,
+                           {builder_.convert(ScalarOp::Cast, *cursor.repeated_lanes, DType::Int32),
+                            builder_.iota({DType::Int32, 1, cursor.lanes})});
+  for (int part = 0; part < length(next); ++part) {
+    next[part] = builder_.apply(ScalarOp::Select, {is_working, next[part], state[part]});
   }
   return next;
 }

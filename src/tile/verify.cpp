@@ -91,6 +91,9 @@ class Verifier {
         [&](Store store) {
           check_access(store.buffer, operands[0], std::span(operands).subspan(1));
         },
+        [&](StoreTransposed store) {
+          check_access(store.buffer, operands[0], std::span(operands).subspan(kTransposedSteps));
+        },
         [&](Fold) {
           expect(regions.at(0).parameters.size() == 2 * results.size() &&
                      regions[0].yields.size() == results.size(),

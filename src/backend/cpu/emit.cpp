@@ -175,6 +175,12 @@ class FunctionWriter {
                       operands[0]);
           return Vector();
         },
+        [&](tile::StoreTransposed store) {
+          constexpr int kSteps = tile::kTransposedSteps;
+          write_transposed_store(out_, {buffer(store.buffer), element, lanes, first_lane, operands[kSteps], operands[kSteps + 1]},
+                                 std::span(operands).first(kSteps));
+          return Vector();
+        },
         [&](tile::Prefetch prefetch) {
           write_prefetch(out_, buffer(prefetch.buffer), function_.buffers[prefetch.buffer],
                          operands[0]);

@@ -5,6 +5,8 @@
 #include <numeric>
 
 #include "support/containers.h"
+
+#include "support/containers.h"
 #include "tile/ir.h"
 
 namespace tilefold::cpu {
@@ -43,6 +45,29 @@ Vector concatenated(Writer& out, std::span<const Vector> pieces) {
   std::vector<int> all(front.lanes + back.lanes);
   std::iota(all.begin(), all.end(), 0);
   return out.shuffle(front, back, all);
+}
+
+constexpr int kSide = tile::kTransposedSteps;
+
+/// Four vectors, side by side, make a row of squares. Each is transposed in its place.
+std::vector<Vector> transposed_squares(Writer& out, const std::vector<Vector>& rows) {
+  const int width = rows.front().lanes;
+  const auto in_each_square = [&](const Vector& a, const Vector& b, std::array<int, kSide> picks) {
+    std::vector<int> lanes(width);
+    for (int lane = 0; lane < width; ++lane) {
+      const int pick = picks[lane % kSide];
+      lanes[lane] = (pick < kSide ? pick : width + pick - kSide) + lane / kSide * kSide;
+    }
+    return out.shuffle(a, b, lanes);
+  };
+  std::vector<Vector> columns;
+  for (const std::array<int, kSide> half : {std::array{0, 4, 1, 5}, std::array{2, 6, 3, 7}}) {
+    const Vector upper = in_each_square(rows[0], rows[1], half);
+    const Vector lower = in_each_square(rows[2], rows[3], half);
+    columns.push_back(in_each_square(upper, lower, {0, 1, 4, 5}));
+    columns.push_back(in_each_square(upper, lower, {2, 3, 6, 7}));
+  }
+  return columns;
 }
 
 /// Which of these lanes of the row are valid.
@@ -141,11 +166,9 @@ Vector write_load(Writer& out, const Machine& machine, const Strided& place) {
   return from_memory(out, out.from_lanes(lanes), place.element);
 }
 
+// Vector r has the pieces of lanes r, r + 4 and so on, which leaves squares of 4 x 4 to transpose.
 std::vector<Vector> write_transposed_load(Writer& out, const Strided& place) {
-  constexpr int kSide = tile::kTransposedSteps;
   const std::string row = advance(out, place.buffer, place.element, place.offset);
-  // Vector r has the pieces of lanes r, r + 4 and so on, which leaves squares of 4 x 4 to
-  // transpose.
   std::vector<Vector> squares;
   for (int first = 0; first < kSide; ++first) {
     std::vector<Vector> pieces;
@@ -153,22 +176,20 @@ std::vector<Vector> write_transposed_load(Writer& out, const Strided& place) {
       pieces.push_back(plain_load(out, lane_address(out, place, row, lane), place.element, kSide));
     squares.push_back(concatenated(out, pieces));
   }
-  const auto in_each_square = [&](const Vector& a, const Vector& b, std::array<int, kSide> picks) {
-    std::vector<int> lanes(place.lanes);
-    for (int lane = 0; lane < place.lanes; ++lane) {
-      const int pick = picks[lane % kSide];
-      lanes[lane] = (pick < kSide ? pick : place.lanes + pick - kSide) + lane / kSide * kSide;
-    }
-    return out.shuffle(a, b, lanes);
-  };
-  std::vector<Vector> steps;
-  for (const std::array<int, kSide> half : {std::array{0, 4, 1, 5}, std::array{2, 6, 3, 7}}) {
-    const Vector upper = in_each_square(squares[0], squares[1], half);
-    const Vector lower = in_each_square(squares[2], squares[3], half);
-    steps.push_back(from_memory(out, in_each_square(upper, lower, {0, 1, 4, 5}), place.element));
-    steps.push_back(from_memory(out, in_each_square(upper, lower, {2, 3, 6, 7}), place.element));
+  return mapped(transposed_squares(out, squares), [&](const Vector& step) { return from_memory(out, step, place.element); });
+}
+
+void write_transposed_store(Writer& out, const Strided& place, std::span<const Vector> steps) {
+  const std::string row = advance(out, place.buffer, place.element, place.offset);
+  const std::vector<Vector> squares = transposed_squares(
+      out, mapped(steps, [&](const Vector& step) { return out.convert("zext", step, in_memory(step.element)); }));
+  for (int lane = 0; lane < place.lanes; ++lane) {
+    std::array<int, kSide> piece{};
+    std::iota(piece.begin(), piece.end(), lane / kSide * kSide);
+    const Vector& square = squares[lane % kSide];
+    const Vector value = out.shuffle(square, square, piece);
+    out.line("store {}, ptr {}, align 1", typed(value), lane_address(out, place, row, lane));
   }
-  return steps;
 }
 
 void write_store(Writer& out, const Machine& machine, const Strided& place, const Vector& value) {

@@ -22,6 +22,7 @@ struct Strided {
 Vector write_load(Writer& out, const Machine& machine, const Strided& place);
 /// The vectors of a `tile::LoadTransposed`.
 std::vector<Vector> write_transposed_load(Writer& out, const Strided& place);
+void write_transposed_store(Writer& out, const Strided& place, std::span<const Vector> steps);
 void write_store(Writer& out, const Machine& machine, const Strided& place, const Vector& value);
 Vector write_gather(Writer& out, const std::string& buffer, DType element, const Vector& offsets,
                     const std::optional<Vector>& mask);
