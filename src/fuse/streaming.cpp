@@ -63,12 +63,19 @@ class Streamer {
     for (int at = 0; at < length(axes_); ++at) {
       if (keeps_axes(at) && reduced_axes(kernel_.stages[at].nest).any()) return kChunksOfScores;
     }
-    const Symbol last = Symbol::axis(members(reduced_axes(seed_)).back());
-    const auto is_contiguous = [&](const Access* access) {
-      return axes_of(*access).count() == seed_.axes.size() &&
-             is_at_most(coefficient(offset(*access), last).value_or(2), 1);
-    };
-    return std::ranges::any_of(accesses(seed_), is_contiguous) ? kChunksOfRows : kChunksOfColumns;
+    for (int at = 0; at < length(axes_); ++at) {
+      const Nest& nest = kernel_.stages[at].nest;
+      const auto is_contiguous = [&](const Access* access) {
+        const Size stride =
+            coefficient(offset(*access), Symbol::axis(axes_[at].back())).value_or(0);
+        return axes_of(*access).count() == nest.axes.size() && is_at_most(stride, 1);
+      };
+      // A product has a state for each of its results, which only long chunks make up for.
+      if (!axes_[at].empty() &&
+          (is_contraction(nest) || std::ranges::any_of(accesses(nest), is_contiguous)))
+        return kChunksOfRows;
+    }
+    return kChunksOfColumns;
   }
 
   bool keeps_axes(int at) const {

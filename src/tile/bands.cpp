@@ -83,8 +83,7 @@ class BandedNest {
   void one_tile(Emitter& emitter, Range rows, Cursor& tile) const {
     emitter.open_sweep(tile);
     const Values before = load_state(emitter, tile);
- const Values state = emitter.builder().loop(
-rows.begin, rows.end, 1, before,
+    const Values state = emitter.builder().loop(rows.begin, rows.end, 1, before,
                                                 [&](ValueId row, const Values& carried) {
                                                   Cursor point = tile;
                                                   point.at[reduced_.back()] = row;

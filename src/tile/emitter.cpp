@@ -266,13 +266,15 @@ Values Emitter::load_transposed(NodeId node, Cursor& cursor) {
                                   {index(flat, cursor), index(lane_stride(flat), cursor)});
 }
 
-std::vector<const structured::Store*> Emitter::transposable_stores(int axis, const Cursor& cursor) const {
+std::vector<const structured::Store*> Emitter::transposable_stores(int axis,
+                                                                   const Cursor& cursor) const {
   // A branch around the borders would keep the values to itself.
   const auto has_condition = [](const structured::Node& node) {
     const auto* load = std::get_if<structured::Load>(&node.op);
     return load ? !load->predicate.empty() : std::holds_alternative<structured::Holds>(node.op);
   };
-  if (cursor.valid_lanes || cursor.lanes < kTransposedSteps || placement_.kind != Placement::Kind::Across ||
+  if (cursor.valid_lanes || cursor.lanes < kTransposedSteps ||
+      placement_.kind != Placement::Kind::Across ||
       std::ranges::any_of(nest().body, has_condition)) {
     return {};
   }
@@ -286,7 +288,8 @@ std::vector<const structured::Store*> Emitter::transposable_stores(int axis, con
 void Emitter::store_transposed(const structured::Store& store, Values steps, Cursor& cursor) {
   const Size flat = offset(store.access);
   steps.insert(steps.end(), {index(flat, cursor), index(lane_stride(flat), cursor)});
-  builder_.write(StoreTransposed{slot(store.access.buffer, nest().body[store.value].type)}, std::move(steps));
+  builder_.write(StoreTransposed{slot(store.access.buffer, nest().body[store.value].type)},
+                 std::move(steps));
 }
 
 void Emitter::store(BufferId buffer, ValueId tile, const Size& offset, const Size& stride,
@@ -299,7 +302,8 @@ void Emitter::store(BufferId buffer, ValueId tile, const Size& offset, const Siz
 
 void Emitter::store(const structured::Store& store, Cursor& cursor) {
   if (cursor.held && cursor.held->contains(store.access.buffer)) {
-    return cursor.held->at(store.access.buffer).push_back(builder_.expand(value(store.value, cursor), 1, cursor.lanes));
+    return cursor.held->at(store.access.buffer)
+        .push_back(builder_.expand(value(store.value, cursor), 1, cursor.lanes));
   }
   const Size flat = offset(store.access);
   this->store(store.access.buffer, value(store.value, cursor), flat,

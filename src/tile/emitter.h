@@ -20,11 +20,11 @@ struct Cursor {
   } shift;
   int rows = 1;
   int lanes = 1;
-  std::optional<ValueId> valid_lanes;  ///< how many lanes are inside the extent, if not all
-  std::optional<ValueId> repeated_lanes;  ///< how many at the front an earlier tile has done
- std::map<BufferId, Values>* held = nullptr;  ///< takes the stores to these buffers, if it is set
- bool is_interior = false;            ///< whether all that `Emitter::interior` tests holds
-  Values nodes;                        ///< by node; -1 until computed
+  std::optional<ValueId> valid_lanes;          ///< how many lanes are inside the extent, if not all
+  std::optional<ValueId> repeated_lanes;       ///< how many at the front an earlier tile has done
+  std::map<BufferId, Values>* held = nullptr;  ///< takes the stores to these buffers, if it is set
+  bool is_interior = false;                    ///< whether all that `Emitter::interior` tests holds
+  Values nodes;                                ///< by node; -1 until computed
 };
 
 /// Builds the tile instructions for a nest's body. The placements supply the loops around them.
@@ -76,8 +76,8 @@ class Emitter {
   /// Takes in the cursor's elements. `in_order` if they come after all that `state` has seen.
   Values step(const Values& state, Cursor& cursor, bool in_order);
   /// `next`, but `state` in the lanes that are idle or done already.
- Values in_working_lanes(Values next, const Values& state, Cursor& cursor);
- /// Combines two states.
+  Values in_working_lanes(Values next, const Values& state, Cursor& cursor);
+  /// Combines two states.
   structured::Formula combination() const;
   /// Does the epilogue and the stores after the sweep.
   void close_sweep(const Values& state, Cursor& cursor);

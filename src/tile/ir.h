@@ -60,7 +60,8 @@ struct Store {
   int buffer = 0;
 };
 
-/// (`kTransposedSteps` tiles of one row, offset, stride of the lanes): the reverse of LoadTransposed.
+/// (`kTransposedSteps` tiles of one row, offset, stride of the lanes): the reverse of
+/// LoadTransposed.
 struct StoreTransposed {
   int buffer = 0;
 };

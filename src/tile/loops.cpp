@@ -37,7 +37,7 @@ Values reduce_in_groups(Emitter& emitter, int axis, Range range, const Cursor& c
                         const Update& update) {
   Builder& builder = emitter.builder();
   const std::vector<NodeId> loads = emitter.transposable_loads(axis, cursor);
- const auto stores = emitter.transposable_stores(axis, cursor);
+  const auto stores = emitter.transposable_stores(axis, cursor);
   return builder.loop(range.begin, range.end, kTransposedSteps, std::move(state),
                       [&](ValueId first, Values carried) {
                         Cursor group = cursor;
@@ -46,17 +46,18 @@ Values reduce_in_groups(Emitter& emitter, int axis, Range range, const Cursor& c
                           return emitter.load_transposed(load, group);
                         });
                         std::map<BufferId, Values> held;
-    for (const structured::Store* store : stores) held[store->access.buffer];
-    group.held = &held;
-    for (int step = 0; step < kTransposedSteps; ++step) {
+                        for (const structured::Store* store : stores) held[store->access.buffer];
+                        group.held = &held;
+                        for (int step = 0; step < kTransposedSteps; ++step) {
                           Cursor point = group;
                           point.shift = {axis, step};
                           for (int i = 0; i < length(loads); ++i)
                             point.nodes[loads[i]] = loaded[i][step];
                           carried = update(carried, point);
                         }
-                        for (const structured::Store* store : stores) emitter.store_transposed(*store, held[store->access.buffer], group);
- return carried;
+                        for (const structured::Store* store : stores)
+                          emitter.store_transposed(*store, held[store->access.buffer], group);
+                        return carried;
                       });
 }
 
@@ -71,7 +72,8 @@ Values reduce_points(Emitter& emitter, std::span<const int> axes, const Cursor& 
   Range range{emitter.begin(axis), emitter.end(axis, cursor)};
   const bool is_unrolled =
       (emitter.placement().is_unrolled && cursor.rows > 1 && !cursor.valid_lanes) ||
-      !emitter.transposable_loads(axis, cursor).empty() || !emitter.transposable_stores(axis, cursor).empty();
+      !emitter.transposable_loads(axis, cursor).empty() ||
+      !emitter.transposable_stores(axis, cursor).empty();
   if (axes.size() == 1 && is_unrolled &&
       !is_at_most(emitter.nest().axes[axis].extent, kTransposedSteps - 1)) {
     state = reduce_in_groups(emitter, axis, take_whole(emitter, axis, range, kTransposedSteps),
@@ -119,7 +121,8 @@ Values reduce_last_tiles(Emitter& emitter, Range rest, int lanes, const Cursor& 
   if (rest.begin == rest.end) return state;
   Builder& builder = emitter.builder();
   const int axis = emitter.placement().lane_axis;
-  if (divides(emitter, axis, lanes)) return reduce_full_tiles(emitter, rest, lanes, cursor, state, update);
+  if (divides(emitter, axis, lanes))
+    return reduce_full_tiles(emitter, rest, lanes, cursor, state, update);
   const ValueId last_start = builder.apply(Sub, {rest.end, builder.integer(lanes)});
   // A panel starts at a whole tile, so the outer placement cannot step back.
   const bool can_step_back = emitter.placement().kind != Placement::Kind::Outer &&
@@ -127,15 +130,18 @@ Values reduce_last_tiles(Emitter& emitter, Range rest, int lanes, const Cursor& 
   if (can_step_back) {
     const ValueId is_long = builder.apply(LessEqual, {rest.first, last_start});
     const ValueId end = builder.apply(Select, {is_long, rest.end, rest.begin});
-    state = builder.loop(rest.begin, end, lanes, std::move(state), [&](ValueId index, const Values& carried) {
-      Cursor inner = cursor;
-      inner.at[axis] = builder.apply(Min, {index, last_start});
-      inner.lanes = lanes;
-      inner.repeated_lanes = builder.apply(Sub, {index, inner.at[axis]});
-      return update(carried, inner);
-    });
+    state = builder.loop(rest.begin, end, lanes, std::move(state),
+                         [&](ValueId index, const Values& carried) {
+                           Cursor inner = cursor;
+                           inner.at[axis] = builder.apply(Min, {index, last_start});
+                           inner.lanes = lanes;
+                           inner.repeated_lanes = builder.apply(Sub, {index, inner.at[axis]});
+                           return update(carried, inner);
+                         });
     rest.begin = end;
-    if (emitter.nest().axes[axis].reduced && !emitter.has_limit(axis) && is_at_most(lanes, emitter.nest().axes[axis].extent)) return state;
+    if (emitter.nest().axes[axis].reduced && !emitter.has_limit(axis) &&
+        is_at_most(lanes, emitter.nest().axes[axis].extent))
+      return state;
   }
   return builder.loop(
       rest.begin, rest.end, lanes, std::move(state), [&](ValueId index, const Values& carried) {

@@ -14,8 +14,8 @@ using Update = std::function<Values(const Values& state, Cursor&)>;
 
 /// A stretch of an axis.
 struct Range {
- ValueId begin, end;
- ValueId first = begin;  ///< where it began before anything was taken from it
+  ValueId begin, end;
+  ValueId first = begin;  ///< where it began before anything was taken from it
 };
 
 /// Nested loops, outermost first, over every point of `axes`.

@@ -11,6 +11,7 @@ runtime::GridAxis grid_axis(const Loops& loops, const Placement& placement, int 
   constexpr std::int64_t kLeastRowTiles = 32;
   constexpr std::int64_t kLeastPanels = 4;
   constexpr std::int64_t kLeastLanes = 512;
+  constexpr std::int64_t kLeastStridedLanes = 64;
   const Size& extent = loops.nest.axes[axis].extent;
   // A part of a short chunk could be empty.
   if (loops.limits.contains(axis)) return {.extent = extent, .least = runtime::GridAxis::kNeverCut};
@@ -18,7 +19,10 @@ runtime::GridAxis grid_axis(const Loops& loops, const Placement& placement, int 
   if (axis != placement.lane_axis) return {extent};
   const int lanes = placement.lanes();
   if (placement.kind == Placement::Kind::Outer) return {extent, lanes, lanes * kLeastPanels, true};
-  return {extent, lanes, placement.is_banded ? kStripLanes : kLeastLanes,
+  return {extent, lanes,
+          placement.is_banded    ? kStripLanes
+          : placement.is_strided ? kLeastStridedLanes
+                                 : kLeastLanes,
           exact_quotient(extent, placement.vector_lanes).has_value()};
 }
 

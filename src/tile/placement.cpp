@@ -69,7 +69,7 @@ class Placer {
  private:
   double extent(int axis) const {
     if (rules_.short_axis && rules_.short_axis->axis == axis)
-      return 0.5 * static_cast<double>(rules_.short_axis->most);
+      return 0.5 * static_cast<double>(rules_.short_axis->most - 1);
     return std::max(1.0, fuse::estimate(nest_.axes[axis].extent));
   }
 
@@ -107,12 +107,14 @@ class Placer {
 
   double access_cost(const Access& access, int axis, int lanes, bool is_store) const {
     const std::optional<Size> stride = stride_along(access, axis, varies_);
-    if (stride && is_unit_or_zero(*stride)) return is_store && extent(axis) < lanes ? kMaskedStoreCost : 1;
+    if (stride && is_unit_or_zero(*stride))
+      return is_store && extent(axis) < lanes ? kMaskedStoreCost : 1;
     const std::int64_t step = stride ? stride->constant().value_or(0) : 0;
     if (!is_store && step >= -1 && step != 0 && step <= kMostShuffledStride)
       return 2.0 * static_cast<double>(std::abs(step));
     for (const int step_axis : members(reduced_.any() ? reduced_ : fuse::kept_axes(nest_))) {
-      if (step_axis != axis && extent(step_axis) >= kTransposedSteps / 2 && is_transposable(access, axis, step_axis))
+      if (step_axis != axis && extent(step_axis) >= kTransposedSteps / 2 &&
+          is_transposable(access, axis, step_axis))
         return kTransposedCostPerLane * lanes;
     }
     return (is_store ? 3.0 : 2.0) * lanes;
@@ -173,6 +175,13 @@ class Placer {
       is_strided = is_strided || !is_at_most(stride, kMostShuffledStride);
       cost += load;
     }
+    for (const Access* access :
+         reduced_.none() ? fuse::accesses(nest_) : std::vector<const Access*>()) {
+      const auto is_turned = [&](int step_axis) {
+        return step_axis != axis && is_transposable(*access, axis, step_axis);
+      };
+      is_strided = is_strided || std::ranges::any_of(members(fuse::kept_axes(nest_)), is_turned);
+    }
     const bool is_along = reduced_[axis];
     cost /= occupancy(axis, lanes);
     if (is_along) cost += kFoldCostPerPart * state_parts_ * lanes / sweep_length_;
@@ -192,6 +201,7 @@ class Placer {
             .lane_axis = axis,
             .vector_lanes = lanes,
             .vectors = vectors,
+            .is_strided = is_strided,
             .is_banded = !is_along && !has_conditions() && walks_long_columns(axis),
             .chunk_elements = is_along ? kChunkAlong : kChunkAcross,
 
@@ -270,8 +280,9 @@ bool order_matters(const Nest& nest) {
   });
 }
 
-std::int64_t short_extent(const Placement& placement) {
-  return placement.kind == Kind::Along ? 31 : 7;
+std::vector<std::int64_t> short_extents(const Placement& placement) {
+  if (placement.kind == Kind::Along) return {63, 15};
+  return {15};
 }
 
 std::optional<Size> stride_along(const Access& access, int axis,

@@ -42,6 +42,7 @@ struct Placement {
   int vector_lanes = 1;
   int vectors = 1;  ///< side by side in a full tile
   int rows = 1;
+  bool is_strided = false;  ///< whether the lanes are far apart in an operand
   bool is_banded = false;
   bool is_unrolled = false;  ///< whether a trip of the innermost loop takes several steps
   /// How many elements a chunk has if the reduction is split. It is fixed, so that the number of
@@ -76,8 +77,8 @@ bool is_transposable(const structured::Access& access, int lane_axis, int step_a
 /// Whether the order of the sweep can change the rounding.
 bool order_matters(const Nest& nest);
 
-/// The extent up to which the placement's lane axis is too short for it.
-std::int64_t short_extent(const Placement& placement);
+/// Extents up to which the placement's lane axis may be too short for it, the longest first.
+std::vector<std::int64_t> short_extents(const Placement& placement);
 
 /// The kept axes, from the one with the longest strides to the one with the shortest. An axis that
 /// a chunk limits is inside the one that counts chunks.

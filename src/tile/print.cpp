@@ -54,7 +54,7 @@ class Printer {
         [&](Gather gather) { write("gather m{}", gather.buffer); },
         [&](Store store) { write("store m{}", store.buffer); },
         [&](StoreTransposed store) { write("store transposed m{}", store.buffer); },
- [&](Prefetch prefetch) { write("prefetch m{}", prefetch.buffer); },
+        [&](Prefetch prefetch) { write("prefetch m{}", prefetch.buffer); },
         [&](Fold) { write("fold"); }, [&](Loop loop) { write("loop by {}", loop.step); },
         [&](If) { write("if"); });
     // Every NaN prints alike, and this text is what tells functions apart.

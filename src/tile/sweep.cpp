@@ -84,7 +84,9 @@ Values Emitter::step(const Values& state, Cursor& cursor, bool in_order) {
   for (const structured::Store& output : nest().stores) {
     if (happens_in_sweep(nest(), output)) store(output, cursor);
   }
-  return placement_.kind == Placement::Kind::Along ? in_working_lanes(std::move(next), state, cursor) : next;
+  return placement_.kind == Placement::Kind::Along
+             ? in_working_lanes(std::move(next), state, cursor)
+             : next;
 }
 
 // Masking the elements would not do: exp(0) is not 0.

@@ -68,14 +68,15 @@ class Chooser {
 
   void add_for_short(int axis) {
     const Size& extent = nest_.axes[axis].extent;
-    const std::int64_t most = short_extent(usual_);
-    if (extent.constant() || is_at_most(most + 1, extent)) return;
-    PlacementRules rules{.short_axis = ShortAxis{axis, most}};
-    if (!reduced_[axis] && order_matters(nest_)) rules.no_lanes = reduced_;
-    const Placement other = placed(rules);
-    if (other.lane_axis == axis) return;
-    add({most - extent}, other,
-        fuse::volume(nest_, AxisSet(reduced_).reset(axis)) * (reduced_[axis] ? most : 1));
+    for (const std::int64_t most : short_extents(usual_)) {
+      if (extent.constant() || is_at_most(most + 1, extent)) return;
+      PlacementRules rules{.short_axis = ShortAxis{axis, most}};
+      if (!reduced_[axis] && order_matters(nest_)) rules.no_lanes = reduced_;
+      const Placement other = placed(rules);
+      if (other.lane_axis == axis) continue;
+      return add({most - extent}, other,
+                 fuse::volume(nest_, AxisSet(reduced_).reset(axis)) * (reduced_[axis] ? most : 1));
+    }
   }
 
   /// The index of one of a few bytes is a byte too, so twice as many keys fit a vector. Returns

@@ -177,7 +177,9 @@ class FunctionWriter {
         },
         [&](tile::StoreTransposed store) {
           constexpr int kSteps = tile::kTransposedSteps;
-          write_transposed_store(out_, {buffer(store.buffer), element, lanes, first_lane, operands[kSteps], operands[kSteps + 1]},
+          write_transposed_store(out_,
+                                 {buffer(store.buffer), element, lanes, first_lane,
+                                  operands[kSteps], operands[kSteps + 1]},
                                  std::span(operands).first(kSteps));
           return Vector();
         },

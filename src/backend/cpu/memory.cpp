@@ -5,8 +5,6 @@
 #include <numeric>
 
 #include "support/containers.h"
-
-#include "support/containers.h"
 #include "tile/ir.h"
 
 namespace tilefold::cpu {
@@ -176,13 +174,16 @@ std::vector<Vector> write_transposed_load(Writer& out, const Strided& place) {
       pieces.push_back(plain_load(out, lane_address(out, place, row, lane), place.element, kSide));
     squares.push_back(concatenated(out, pieces));
   }
-  return mapped(transposed_squares(out, squares), [&](const Vector& step) { return from_memory(out, step, place.element); });
+  return mapped(transposed_squares(out, squares),
+                [&](const Vector& step) { return from_memory(out, step, place.element); });
 }
 
 void write_transposed_store(Writer& out, const Strided& place, std::span<const Vector> steps) {
   const std::string row = advance(out, place.buffer, place.element, place.offset);
-  const std::vector<Vector> squares = transposed_squares(
-      out, mapped(steps, [&](const Vector& step) { return out.convert("zext", step, in_memory(step.element)); }));
+  const std::vector<Vector> squares =
+      transposed_squares(out, mapped(steps, [&](const Vector& step) {
+                           return out.convert("zext", step, in_memory(step.element));
+                         }));
   for (int lane = 0; lane < place.lanes; ++lane) {
     std::array<int, kSide> piece{};
     std::iota(piece.begin(), piece.end(), lane / kSide * kSide);

@@ -1,5 +1,8 @@
 #include "graph/composites/sliding.h"
 
+#include <array>
+
+#include "graph/building.h"
 #include "graph/composites/arithmetic.h"
 #include "graph/composites/shapes.h"
 #include "graph/composites/statistics.h"
@@ -170,8 +173,10 @@ Value convolve(Value value, Value weights, const Window& window, std::int64_t gr
     input.push_back(kFirstPlace + axis);
     (axis < spatial ? result : kernel).push_back(kFirstPlace + axis);
   }
-  const Value sums = contract({zero_padded_cells(grouped, lay_out(value, window)), kernels},
-                              {input, kernel}, result);
+  // Widened before the windows repeat them, the elements are widened once.
+  const DType type = common_type(std::array{value, weights});
+  const Value cells = zero_padded_cells(widen(grouped), lay_out(value, window));
+  const Value sums = narrow(contract({cells, widen(kernels)}, {input, kernel}, result), type);
   return reshape(sums, joined({value.size(0), weights.size(0)}, sizes_between(sums, 3, rank + 1)));
 }
 

@@ -60,10 +60,12 @@ Value contract(std::vector<Value> operands, std::vector<Labels> labels, Labels r
     if (!last_user.contains(result[k])) graph.fail("no operand has the result's axis {}", k);
     if (position(result, result[k]) != k) graph.fail("the result has a label twice");
   }
-  if (operands.size() <= 2) return add_contraction(operands, labels, result);
+  // Widened by ops of their own, the operands need not be widened again for each use.
+  for (Value& operand : operands) operand = cast(operand, compute_type(type));
+  if (operands.size() <= 2) return narrow(add_contraction(operands, labels, result), type);
 
   // From left to right, summing over each label as soon as nothing later has it.
-  for (Value& operand : operands) operand = cast(operand, compute_type(type));
+
   for (int i = 1; i < length(operands); ++i) {
     const auto pair = std::span(labels).subspan(i - 1, 2);
     Labels needed = i + 1 == length(operands) ? result : Labels();
@@ -75,16 +77,13 @@ Value contract(std::vector<Value> operands, std::vector<Labels> labels, Labels r
     operands[i] = add_contraction(std::span(operands).subspan(i - 1, 2), pair, needed);
     labels[i] = needed;
   }
-  return cast(operands.back(), type);
+  return narrow(operands.back(), type);
 }
 
 BufferId lower(const op::Contract& op, const Node& node, Lowering& lowering) {
   NestBuilder nest(lowering, node, lowering.shape(node),
                    lowering.graph().facts().simplify(op.summed));
-  const auto factor = [&](int i) {
-    return structured::cast(nest.load_along(node.operands[i], op.labels[i]),
-                            compute_type(node.type));
-  };
+  const auto factor = [&](int i) { return nest.load_along(node.operands[i], op.labels[i]); };
   const Expr first = factor(0);
   return nest.finish_reduction({Reducer::Kind::Sum},
                                node.operands.size() == 1 ? first : first * factor(1));
