@@ -301,9 +301,9 @@ void Emitter::store(BufferId buffer, ValueId tile, const Size& offset, const Siz
 }
 
 void Emitter::store(const structured::Store& store, Cursor& cursor) {
-  if (cursor.held && cursor.held->contains(store.access.buffer)) {
-    return cursor.held->at(store.access.buffer)
-        .push_back(builder_.expand(value(store.value, cursor), 1, cursor.lanes));
+  if (cursor.held && cursor.held->contains(&store)) {
+    return cursor.held->at(&store).push_back(
+        builder_.expand(value(store.value, cursor), 1, cursor.lanes));
   }
   const Size flat = offset(store.access);
   this->store(store.access.buffer, value(store.value, cursor), flat,

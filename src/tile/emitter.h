@@ -20,11 +20,12 @@ struct Cursor {
   } shift;
   int rows = 1;
   int lanes = 1;
-  std::optional<ValueId> valid_lanes;          ///< how many lanes are inside the extent, if not all
-  std::optional<ValueId> repeated_lanes;       ///< how many at the front an earlier tile has done
-  std::map<BufferId, Values>* held = nullptr;  ///< takes the stores to these buffers, if it is set
-  bool is_interior = false;                    ///< whether all that `Emitter::interior` tests holds
-  Values nodes;                                ///< by node; -1 until computed
+  std::optional<ValueId> valid_lanes;     ///< how many lanes are inside the extent, if not all
+  std::optional<ValueId> repeated_lanes;  ///< how many at the front an earlier tile has done
+  /// If set, the values of these stores go here and not to memory.
+  std::map<const structured::Store*, Values>* held = nullptr;
+  bool is_interior = false;  ///< whether all that `Emitter::interior` tests holds
+  Values nodes;              ///< by node; -1 until computed
 };
 
 /// Builds the tile instructions for a nest's body. The placements supply the loops around them.

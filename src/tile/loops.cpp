@@ -45,8 +45,8 @@ Values reduce_in_groups(Emitter& emitter, int axis, Range range, const Cursor& c
                         const auto loaded = mapped(loads, [&](NodeId load) {
                           return emitter.load_transposed(load, group);
                         });
-                        std::map<BufferId, Values> held;
-                        for (const structured::Store* store : stores) held[store->access.buffer];
+                        std::map<const structured::Store*, Values> held;
+                        for (const structured::Store* store : stores) held[store];
                         group.held = &held;
                         for (int step = 0; step < kTransposedSteps; ++step) {
                           Cursor point = group;
@@ -56,7 +56,7 @@ Values reduce_in_groups(Emitter& emitter, int axis, Range range, const Cursor& c
                           carried = update(carried, point);
                         }
                         for (const structured::Store* store : stores)
-                          emitter.store_transposed(*store, held[store->access.buffer], group);
+                          emitter.store_transposed(*store, held[store], group);
                         return carried;
                       });
 }

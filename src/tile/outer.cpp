@@ -49,7 +49,7 @@ class OuterNest {
     for (const NodeId node : shared)
       panels_.push_back(is_constant(node) ? pack_once(node) : pack_each_time(node));
 
-    batch_axes_ = members(batch);
+    batch_axes_ = chunks_first(batch);
     row_axes_ = members(fuse::kept_axes(nest_) & ~batch);
     std::erase(row_axes_, placement_.lane_axis);
     std::erase(row_axes_, placement_.row_axis);
@@ -67,6 +67,13 @@ class OuterNest {
   int block_axis() const { return length(nest_.axes); }
   Size lane_tiles() const {
     return ceil_div(nest_.axes[placement_.lane_axis].extent, placement_.lanes());
+  }
+
+  /// A chunk may limit the other axes.
+  std::vector<int> chunks_first(const AxisSet& axes) const {
+    std::vector<int> order = members(axes);
+    std::ranges::stable_partition(order, [&](int axis) { return loops_.chunk_axes[axis]; });
+    return order;
   }
 
   AxisSet other_kept_axes(NodeId node) const {
@@ -120,7 +127,7 @@ class OuterNest {
   }
 
   Panels pack_once(NodeId node) const {
-    const std::vector<int> batch = members(other_kept_axes(node) | loops_.chunk_axes);
+    const std::vector<int> batch = chunks_first(other_kept_axes(node) | loops_.chunk_axes);
     Size count = lane_tiles() * placement_.lanes() * sweep_length_;
     Size offset = panel_offset(0);
     for (auto axis = batch.rbegin(); axis != batch.rend(); ++axis) {
@@ -148,7 +155,7 @@ class OuterNest {
     std::vector<NodeId> loads = fuse::sweep_loads(nest_, varies_);
     std::erase_if(loads, [&](NodeId id) {
       return id > panels.node || !varies_[id][placement_.lane_axis] ||
-             varies_[id][placement_.row_axis] || !nest_.body[id].operands.empty();
+             (varies_[id] & ~varies_[panels.node]).any() || !nest_.body[id].operands.empty();
     });
     return loads;
   }
