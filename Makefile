@@ -82,6 +82,7 @@ bench-setup: configure
 
 bench: bench-setup
 	$(RUN) bench/race.py $(call figures,race)
+	$(RUN) bench/race.py bench/held_out/*.onnxtxt $(call figures,held_out)
 	$(RUN) bench/limits.py --json $(FIGURES)/limits.json
 	$(RUN) bench/minilm.py --json $(FIGURES)/minilm.json
 
@@ -92,6 +93,7 @@ bench-sweep: bench-setup
 bench-chart:
 	$(RUN) bench/chart.py docs/performance.svg \
 	  --section 'The race' $(FIGURES)/race.json \
+	  --section 'Held-out workloads' $(FIGURES)/held_out.json \
 	  --section 'The sweep' $(FIGURES)/sweep.json
 
 clean:

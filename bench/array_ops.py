@@ -1,5 +1,6 @@
 """Runs a workload's graph as calls to NumPy, JAX or PyTorch."""
 
+import functools
 import operator
 from collections.abc import Callable, Sequence
 from typing import Any
@@ -12,14 +13,29 @@ Ops = dict[str, Callable[..., Any]]
 Ints = Sequence[int]
 
 # Operands that an array library wants as Python numbers: axes, shapes and k.
-_STATIC_SECOND = {"ReduceSum", "ReduceMean", "ReduceMin", "ReduceMax", "Reshape", "TopK"}
+_STATIC_SECOND = {
+    "ReduceSum",
+    "ReduceMean",
+    "ReduceMin",
+    "ReduceMax",
+    "Reshape",
+    "TopK",
+    "Unsqueeze",
+}
+
+
+def _with_bags(graph: onnx.GraphProto) -> list[onnx.NodeProto]:
+    """PyTorch's users call one op for the sum of looked-up rows, which ONNX spells as two."""
+    if [node.op_type for node in graph.node] != ["Gather", "ReduceSum"]:
+        return list(graph.node)
+    return [onnx.helper.make_node("EmbeddingBag", graph.node[0].input, graph.node[1].output)]
 
 
 def as_function(graph: onnx.GraphProto, ops: Ops, lift: Callable[..., Any]) -> Callable[..., Any]:
     constants = {t.name: onnx.numpy_helper.to_array(t) for t in graph.initializer}
     known = {name: lift(array.copy()) for name, array in constants.items()}
     steps = []
-    for node in graph.node:
+    for node in _with_bags(graph) if "EmbeddingBag" in ops else graph.node:
         names = list(node.input)
         static: list[object] = []
         if node.op_type in _STATIC_SECOND:
@@ -52,6 +68,7 @@ def _common(xp: Any) -> Ops:
         "Add": operator.add, "Sub": operator.sub, "Mul": operator.mul, "Div": operator.truediv,
         "Pow": operator.pow, "Neg": operator.neg, "MatMul": operator.matmul, "Abs": xp.abs,
         "Sqrt": xp.sqrt, "Exp": xp.exp, "Round": xp.round, "Where": xp.where,
+        "Log": xp.log, "Min": xp.minimum, "Max": xp.maximum,
         "ReduceSum": reduce(xp.sum), "ReduceMean": reduce(xp.mean),
         "ReduceMin": reduce(xp.amin), "ReduceMax": reduce(xp.amax),
         "ArgMin": reduce(xp.argmin), "ArgMax": reduce(xp.argmax),
@@ -65,7 +82,18 @@ def _numpy_like(xp: Any) -> Ops:
         spread = xp.sqrt(wide.var(-1, keepdims=True) + epsilon)
         return ((wide - wide.mean(-1, keepdims=True)) / spread * scale + bias).astype(x.dtype)
 
+    def group_norm(x: Any, scale: Any, bias: Any, num_groups: int) -> Any:
+        groups = x.reshape(len(x), num_groups, -1)
+        spread = xp.sqrt(groups.var(-1, keepdims=True) + 1e-5)
+        normal = ((groups - groups.mean(-1, keepdims=True)) / spread).reshape(x.shape)
+        return normal * scale[:, None, None] + bias[:, None, None]
+
     return _common(xp) | {
+        "GroupNormalization": group_norm,
+        "Softplus": lambda x: xp.logaddexp(x, 0),
+        "Unsqueeze": xp.expand_dims,
+        "Split": lambda x, axis, num_outputs: xp.split(x, num_outputs, axis),
+        "Gather": operator.getitem,
         "LayerNormalization": layer_norm,
         "Relu": lambda x: xp.maximum(x, 0),
         "Cast": lambda x, to: x.astype(onnx.helper.tensor_dtype_to_np_dtype(to)),
@@ -129,6 +157,9 @@ def torch_ops() -> Ops:
     def layer_norm(x: Any, scale: Any, bias: Any, epsilon: float = 1e-5) -> Any:
         return torch.nn.functional.layer_norm(x, x.shape[-1:], scale, bias, epsilon)
 
+    def group_norm(x: Any, scale: Any, bias: Any, num_groups: int) -> Any:
+        return torch.nn.functional.group_norm(x, num_groups, scale, bias)
+
     dtypes = {
         onnx.TensorProto.FLOAT: torch.float32,
         onnx.TensorProto.INT8: torch.int8,
@@ -136,6 +167,11 @@ def torch_ops() -> Ops:
     }
     return _common(torch) | {
         "LayerNormalization": layer_norm,
+        "GroupNormalization": group_norm,
+        "Softplus": torch.nn.functional.softplus,
+        "Unsqueeze": lambda x, axes: functools.reduce(torch.unsqueeze, axes, x),
+        "Split": lambda x, axis, num_outputs: x.chunk(num_outputs, axis),
+        "EmbeddingBag": lambda table, i: torch.nn.functional.embedding_bag(i, table, mode="sum"),
         "MatMulInteger": torch._int_mm,
         "Relu": torch.relu,
         "Sigmoid": torch.sigmoid,

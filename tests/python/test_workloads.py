@@ -12,6 +12,8 @@ from programs import ROOT, python
 from race import PATHS
 from workload import Workload
 
+HELD_OUT = sorted((ROOT / "bench" / "held_out").glob("*.onnxtxt"))
+
 
 def other_sizes(work):
     """The least sizes, some odd ones, and each size in turn about as long as in the race."""
@@ -27,11 +29,11 @@ def other_sizes(work):
 
 
 def test_the_race_has_all_its_workloads():
-    assert len(PATHS) == 20
+    assert (len(PATHS), len(HELD_OUT)) == (20, 10)
 
 
 @pytest.mark.parametrize("isa", [None, "avx2"])
-@pytest.mark.parametrize("path", PATHS, ids=lambda path: path.stem)
+@pytest.mark.parametrize("path", PATHS + HELD_OUT, ids=lambda path: path.stem)
 def test_workload_agrees_with_numpy(path, isa):
     model = tilefold.compile((full := Workload.read(path)).model, isa=isa)
     for seed, sizes in enumerate(other_sizes(full)):
