@@ -7,8 +7,8 @@
 //   moments         sum (x - m)^2     =  sum (x - p)^2 + (p - m) (2 sum (x - p) + n (p - m))
 //   rescaled sums   sum exp(x - m) y  =  exp(p - m) sum exp(x - p) y
 //
-// Both hold for any m and p. The chunk's mean keeps the first from cancelling, and its maximum
-// keeps the second from overflowing.
+// Both hold for any finite m and p. The chunk's mean keeps the first from cancelling, and its
+// maximum keeps the second from overflowing.
 
 #include <optional>
 #include <span>

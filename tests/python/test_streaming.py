@@ -1,0 +1,58 @@
+"""Chains that streaming must leave alone, or treat with care."""
+
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose, assert_array_equal
+
+from placements import compile_body
+
+LONG = 70_001
+ROWS = "float[N, L] x"
+LAST = {"last": [-1]}
+
+
+def noise(*shape):
+    return np.random.default_rng(shape).standard_normal(shape, np.float32)
+
+
+def is_streamed(model):
+    return " in chunks " in model._lower("kernels")
+
+
+@pytest.mark.parametrize("threads", [1, 3])
+def test_top_k_of_rows_whose_columns_are_reduced(threads):
+    body = """t = Tanh(x) y = Add(t, x) s = ReduceSum(y, columns) v, i = TopK(y, three)"""
+    constants = {"columns": [1], "three": [3]}
+    model = compile_body(body, "float[B, N, L] x", "s, i", constants, threads=threads)
+    x = np.random.default_rng(0).permuted(np.tile(np.arange(40, dtype="f"), (2, 1100, 1)), axis=2)
+    s, i = model(x)
+    assert_allclose(s, (np.tanh(x) + x).sum(1, np.float64, keepdims=True), 1e-5)
+    assert_array_equal(i, np.argsort(-x)[..., :3])
+
+
+def test_the_expected_score_where_whole_chunks_are_masked_with_the_least_float():
+    body = "p = Softmax(x) w = Mul(p, x) y = ReduceSum(w, last)"
+    model = compile_body(body, ROWS, constants=LAST)
+    assert is_streamed(model)
+    x = noise(2, LONG)
+    x[:, 100:] = np.finfo(np.float32).min
+    e = np.exp(kept := x[:, :100].astype(np.float64))
+    assert_allclose(model(x)[:, 0], (e * kept).sum(1) / e.sum(1), 1e-5)
+
+
+def test_squares_about_the_least_element_beside_a_mean():
+    body = """mean = ReduceMean(x, last) m = ReduceMin(x, last) d = Sub(x, m) q = Mul(d, d)
+              y = ReduceSum(q, last)"""
+    x = noise(2, LONG)
+    x[0, 9000] = np.inf
+    _, y = compile_body(body, ROWS, "mean, y", LAST)(x)
+    assert_allclose(y[:, 0], [np.inf, np.square(x[1] - x[1].min(), dtype=np.float64).sum()], 1e-5)
+
+
+def test_exponentials_about_the_least_element_beside_a_maximum():
+    body = """top = ReduceMax(x, last) m = ReduceMin(x, last) d = Sub(x, m) e = Exp(d)
+              y = ReduceSum(e, last)"""
+    x = noise(2, LONG)
+    x[0, 9000] = -np.inf
+    _, y = compile_body(body, ROWS, "top, y", LAST)(x)
+    assert_allclose(y[:, 0], [np.nan, np.exp(x[1] - x[1].min(), dtype=np.float64).sum()], 1e-5)
