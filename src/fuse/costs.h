@@ -44,6 +44,8 @@ struct Chunking {
 inline constexpr Chunking kChunksOfRows{8192, 65536};
 /// Many columns are walked side by side, so a few elements of each fill the cache.
 inline constexpr Chunking kChunksOfColumns{64, 256};
+/// Runs of neighbours up to this length count as columns.
+inline constexpr int kLongestShortRun = 4;
 /// A product's result, which comes for a hundred rows at a time.
 inline constexpr Chunking kChunksOfScores{512, 1024};
 /// A longer sweep is split to bound its rounding error, which a streamed product cannot be.

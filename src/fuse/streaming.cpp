@@ -16,24 +16,30 @@ using structured::Reducer;
 using structured::Store;
 using enum Knowledge::Kind;
 
+/// Whether the stage reduces long runs of neighbours. Many lanes then share a chunk, so that each
+/// adds up few enough elements to stay accurate.
+bool reduces_rows(const Nest& nest, const StreamRole& role) {
+  if (role.kind != StreamRole::Kind::Reduction && role.kind != StreamRole::Kind::Selection)
+    return false;
+  const int last = role.axes.back();
+  const auto is_contiguous = [&](const Access* access) {
+    return axes_of(*access).count() == nest.axes.size() &&
+           is_at_most(coefficient(offset(*access), Symbol::axis(last)).value_or(0), 1);
+  };
+  return !is_at_most(nest.axes[last].extent, kLongestShortRun) &&
+         std::ranges::any_of(accesses(nest), is_contiguous);
+}
+
 Chunking choose_chunking(const Kernel& kernel, const std::vector<StreamRole>& roles) {
+  Chunking chunking = kChunksOfColumns;
   for (int at = 0; at < length(roles); ++at) {
     const Nest& nest = kernel.stages[at].nest;
+    if (roles[at].axes.empty()) continue;
     if (keeps(nest, roles[at].axes) && reduced_axes(nest).any()) return kChunksOfScores;
-  }
-  for (int at = 0; at < length(roles); ++at) {
-    const Nest& nest = kernel.stages[at].nest;
-    const std::vector<int>& axes = roles[at].axes;
-    const auto is_contiguous = [&](const Access* access) {
-      const Size stride = coefficient(offset(*access), Symbol::axis(axes.back())).value_or(0);
-      return axes_of(*access).count() == nest.axes.size() && is_at_most(stride, 1);
-    };
     // A product has a state for each of its results, which only long chunks make up for.
-    if (!axes.empty() &&
-        (is_contraction(nest) || std::ranges::any_of(accesses(nest), is_contiguous)))
-      return kChunksOfRows;
+    if (is_contraction(nest) || reduces_rows(nest, roles[at])) chunking = kChunksOfRows;
   }
-  return kChunksOfColumns;
+  return chunking;
 }
 
 std::vector<structured::Dimension> dims_of(const Loops& loops, const std::vector<int>& axes) {

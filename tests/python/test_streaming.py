@@ -56,3 +56,14 @@ def test_exponentials_about_the_least_element_beside_a_maximum():
     x[0, 9000] = -np.inf
     _, y = compile_body(body, ROWS, "top, y", LAST)(x)
     assert_allclose(y[:, 0], [np.nan, np.exp(x[1] - x[1].min(), dtype=np.float64).sum()], 1e-5)
+
+
+@pytest.mark.parametrize(
+    ("sizes", "axes", "shape"), [("L, N", [0], (LONG, 20)), ("L, N, 2", [0, 2], (LONG, 5, 2))]
+)
+def test_the_mean_of_long_columns_is_accurate_though_they_end_as_rows(sizes, axes, shape):
+    body = """m = ReduceMean(x, axes) d = Sub(x, m) q = Mul(d, d) v = ReduceMean(q, axes)
+              z = Div(d, v) y = Transpose(z)"""
+    model = compile_body(body, f"float[{sizes}] x", "m, y", {"axes": axes})
+    assert is_streamed(model)
+    assert_allclose(model(np.full(shape, 0.1, np.float32))[0], 0.1, 2e-6)
