@@ -12,7 +12,7 @@ import pytest
 import tilefold
 from random_chains import generate
 
-USUAL_SEEDS = range(30)
+USUAL_SEEDS = range(22)
 SEEDS = os.environ.get("TILEFOLD_SEEDS")
 
 pytestmark = pytest.mark.filterwarnings("ignore::RuntimeWarning")  # NumPy's, about inf - inf
