@@ -77,6 +77,7 @@ class Inliner {
   void run() {
     for (int at = length(steps_) - 1; at >= 0; --at) {
       for (const BufferId buffer : buffers_written(step_at(at))) merge_readers(buffer);
+      if (nest_at(at)) spell_out_readers(at);
       if (nest_at(at)) dissolve(at);
     }
     for (const BufferId input : program_.inputs) merge_readers(input);
@@ -125,6 +126,18 @@ class Inliner {
       cone.operands += upstream.operands;
       cone.is_epilogue = cone.is_epilogue || upstream.is_epilogue;
     }
+  }
+
+  /// Lets costly elementwise work move into a reduction that would compute it a few times over.
+  void spell_out_readers(int at) {
+    const BufferId buffer = nest_at(at)->stores.front().access.buffer;
+    if (has_sweep(*nest_at(at)) || cones_[at].cost <= kCheapCost || readers_[buffer].size() != 1)
+      return;
+    const int reader = *readers_[buffer].begin();
+    if (!nest_at(reader) || count_uses(buffer).repeats <= kAboutOnce) return;
+    std::optional<Nest> wider = with_results_side_by_side(*nest_at(reader));
+    if (wider && fits(*wider, *nest_at(reader)) && loads_of(*wider, buffer).size() == 1)
+      place(reader, std::move(*wider));
   }
 
   /// Gets rid of the nest at `at`, by having its consumers do its work, where that pays.

@@ -124,7 +124,7 @@ void find_scratch(Kernels& kernels) {
         if (users[buffer] == 1 &&
             kernels.buffers[buffer].role == structured::Buffer::Role::Intermediate &&
             std::ranges::any_of(kernel->stages, is_reader)) {
-          kernel->scratch.push_back(buffer);
+          intern(kernel->scratch, buffer);
         }
       }
     }

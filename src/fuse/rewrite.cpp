@@ -46,16 +46,13 @@ Nest with_axes(const Nest& nest, std::vector<Axis> axes, std::vector<Size> value
   return pruned(std::move(result));
 }
 
-/// A float sum takes in a product without rounding it, as it would in a loop.
+/// A float sum takes in a product without rounding it, as it would in a loop. The element may
+/// become one only later, when its producer moves in.
 std::vector<Expr> taken_in(const Reducer& reducer, std::span<const Expr> state,
                            std::span<const Expr> next) {
-  structured::Body& body = next[0].body();
-  const Node element = body[next[0].id()];
-  const auto* op = std::get_if<ScalarOp>(&element.op);
-  if (reducer.kind != Reducer::Kind::Sum || !is_float(element.type) || !op || *op != ScalarOp::Mul)
+  if (reducer.kind != Reducer::Kind::Sum || !is_float(next[0].type()))
     return combine(reducer, state, next);
-  return {body.apply(ScalarOp::Fma,
-                     {{body, element.operands[0]}, {body, element.operands[1]}, state[0]})};
+  return {next[0].body().apply(ScalarOp::Fma, {next[0], like(next[0], 1), state[0]})};
 }
 
 /// Replaces each reduction with a chain of combinations, one for each of its `count` elements.
@@ -86,6 +83,22 @@ Nest unrolled(const Nest& nest, std::int64_t count) {
   };
   epilogue.copy_effects();
   return pruned(std::move(result));
+}
+
+/// A kept axis of a few elements, if all of them need one value of the sweep.
+std::optional<int> short_kept_axis(const Nest& nest) {
+  const std::vector<AxisSet> varies = dependence(nest);
+  for (const int axis : members(kept_axes(nest))) {
+    const auto is_shared = [&](NodeId load) {
+      return !varies[load][axis] && varies[load].count() + 1 == nest.axes.size() &&
+             varies[load].count() > 1;
+    };
+    const std::int64_t extent = nest.axes[axis].extent.constant().value_or(0);
+    if (extent > 1 && extent <= kMostUnrolledElements &&
+        std::ranges::any_of(sweep_loads(nest, varies), is_shared))
+      return axis;
+  }
+  return std::nullopt;
 }
 
 /// Views the dimensions from the first to the last that use one of `axes` as a single one.
@@ -181,6 +194,19 @@ Nest normalized(const Nest& nest) {
   if (nodes_of<Reducer>(result).empty()) return result;
   const std::int64_t count = volume(result, reduced_axes(result)).constant().value_or(0);
   return count >= 1 && count <= kMostUnrolledElements ? unrolled(result, count) : result;
+}
+
+std::optional<Nest> with_results_side_by_side(const Nest& nest) {
+  const std::optional<int> axis = short_kept_axis(nest);
+  if (!axis || nest.stores.size() > 1) return std::nullopt;
+  Nest result{.axes = nest.axes};
+  result.axes.erase(result.axes.begin() + *axis);
+  for (std::int64_t point = 0; point < nest.axes[*axis].extent.offset(); ++point) {
+    std::vector<Size> values = same_axes(length(result.axes));
+    values.insert(values.begin() + *axis, point);
+    Copier(nest, result, std::move(values)).copy_effects();
+  }
+  return pruned(std::move(result));
 }
 
 Nest split_axis(const Nest& nest, const Split& split) {

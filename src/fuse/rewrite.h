@@ -46,6 +46,10 @@ Nest pruned(Nest nest);
 /// Without axes of extent 1, and with a reduction over a few elements spelled out.
 Nest normalized(const Nest& nest);
 
+/// A reduction with a few results that share an operand, such as the three components of a force,
+/// with a reducer and a store for each result in place of that axis. The operand is then used once.
+std::optional<Nest> with_results_side_by_side(const Nest& nest);
+
 /// One axis becomes two neighbours, of which the second has extent `inner`.
 struct Split {
   int axis = 0;

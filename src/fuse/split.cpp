@@ -35,7 +35,7 @@ std::vector<Size> cut_into_chunks(Loops& loops, std::span<const int> cut, std::i
     const int chunk = append(axes, {ceil_div(extent, lengths[axis])});
     const Size start = lengths[axis] * Symbol::axis(chunk);
     loops.chunk_axes.set(chunk);
-    // One axis alone is cut only where it is longer than a chunk.
+    // One axis alone is seldom shorter than a chunk, and its limit sees to that.
     axes[axis].extent = cut.size() == 1 ? lengths[axis] : min(extent, lengths[axis]);
     if (!exact_quotient(extent, lengths[axis])) loops.limits[axis] = extent - start;
     values[axis] = values[axis] + start;

@@ -22,6 +22,11 @@ std::uint64_t hash(Node& node) {
 
 const Scalar* as_constant(Expr expr) { return std::get_if<Scalar>(&expr.body()[expr.id()].op); }
 
+bool is_one(Expr expr) {
+  const Scalar* value = as_constant(expr);
+  return value && value->as_double() == 1;
+}
+
 /// Removes what always holds. False if the predicate never does.
 bool prune(Predicate& predicate) {
   std::erase_if(predicate, is_nonnegative);
@@ -37,10 +42,7 @@ std::optional<Expr> passes_through(ScalarOp op, std::span<const Expr> operands) 
       return operands[condition->bits ? 1 : 2];
     if (operands[1].id() == operands[2].id()) return operands[1];
   }
-  if (op == ScalarOp::Mul || op == ScalarOp::Div) {
-    const Scalar* right = as_constant(operands[1]);
-    if (right && right->as_double() == 1) return operands[0];
-  }
+  if ((op == ScalarOp::Mul || op == ScalarOp::Div) && is_one(operands[1])) return operands[0];
   return std::nullopt;
 }
 
@@ -125,6 +127,13 @@ Expr Body::apply(ScalarOp op, std::vector<Expr> operands) {
     if (inner && *inner == op && then.operands[0] == operands[0].id()) {
       operands[1] = Expr(*this, then.operands[1]);
     }
+  }
+  if (op == ScalarOp::Fma && is_one(operands[1])) {
+    // A factor of 1 marks a sum's element, which enters without rounding if it is a product.
+    const Node& element = nodes_[operands[0].id()];
+    const auto* inner = std::get_if<ScalarOp>(&element.op);
+    if (inner && *inner == ScalarOp::Mul)
+      operands = {{*this, element.operands[0]}, {*this, element.operands[1]}, operands[2]};
   }
   const DType type = operands.back().type();
   if (is_half(type) && op != ScalarOp::Select) {

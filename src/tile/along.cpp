@@ -37,14 +37,12 @@ class RowSweep {
     };
 
     const Values start = joined(identity(placement_.lanes()), identity(placement_.vector_lanes));
-    const Values both =
-        reduce_points(emitter_, around, row_, start, [&](const Values& state, Cursor& cursor) {
-          Range range{emitter_.begin(placement_.lane_axis),
-                      emitter_.end(placement_.lane_axis, cursor)};
-          const Values full = full_tiles(range, cursor, wide(state), step);
-          return joined(full, reduce_last_tiles(emitter_, range, placement_.vector_lanes, cursor,
-                                                narrow(state), step));
-        });
+    const Values both = in_runs(around, row_, start, [&](const Values& state, Cursor& cursor) {
+      Range range{emitter_.begin(placement_.lane_axis), emitter_.end(placement_.lane_axis, cursor)};
+      const Values full = full_tiles(range, cursor, wide(state), step);
+      return joined(full, reduce_last_tiles(emitter_, range, placement_.vector_lanes, cursor,
+                                            narrow(state), step));
+    });
     emitter_.close_sweep(identity_.empty() ? Values() : folded(both), row_);
   }
 
@@ -71,6 +69,31 @@ class RowSweep {
           return builder_.call(combine_,
                                joined(total, reduce_full_tiles(emitter_, run, lanes, cursor,
                                                                identity(lanes), step)));
+        });
+  }
+
+  /// Goes over the other reduced axes, in runs too, as the rows between them may be short.
+  Values in_runs(std::span<const int> axes, const Cursor& cursor, const Values& start,
+                 const Update& update) const {
+    if (axes.empty() || !order_matters(emitter_.nest()))
+      return reduce_points(emitter_, axes, cursor, start, update);
+    const int axis = axes.front();
+    const Values nothing = joined(identity(placement_.lanes()), identity(placement_.vector_lanes));
+    const auto sum = [&](const Values& a, const Values& b) {
+      return joined(builder_.call(combine_, joined(wide(a), wide(b))),
+                    builder_.call(combine_, joined(narrow(a), narrow(b))));
+    };
+    const ValueId end = emitter_.end(axis, cursor);
+    return builder_.loop(
+        emitter_.begin(axis), end, kTilesPerRun, start, [&](ValueId first, const Values& total) {
+          const ValueId last =
+              builder_.apply(ScalarOp::Add, {first, builder_.integer(kTilesPerRun)});
+          return sum(total, builder_.loop(first, builder_.apply(ScalarOp::Min, {last, end}), 1,
+                                          nothing, [&](ValueId index, const Values& run) {
+                                            Cursor inner = cursor;
+                                            inner.at[axis] = index;
+                                            return in_runs(axes.subspan(1), inner, run, update);
+                                          }));
         });
   }
 

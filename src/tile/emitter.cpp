@@ -320,11 +320,24 @@ void Emitter::prefetch(BufferId buffer, DType type, const Size& offset, std::int
 
 void Emitter::look_ahead(std::span<const Lookahead> lookaheads, Cursor& cursor) {
   if (cursor.lanes == 1 || cursor.valid_lanes) return;
-  for (const auto& [buffer, type, offset, elements_per_lane] : lookaheads) {
+  for (const auto& [buffer, type, offset, elements_per_lane, index] : lookaheads) {
     const int elements = elements_per_lane * cursor.lanes;
-    const bool starts_line = cursor.shift.steps * elements * size_of(type) % kCacheLineBytes == 0;
-    if (starts_line) prefetch(buffer, type, offset, elements, cursor);
+    if (cursor.shift.steps * elements * size_of(type) % kCacheLineBytes != 0) continue;
+    Cursor ahead = cursor;
+    if (index) ahead.nodes[*index] = later_index(*index, cursor);
+    prefetch(buffer, type, offset, elements, ahead);
+    // A gathered row may start anywhere in a line, and no later tile fetches its end in time.
+    if (index) prefetch(buffer, type, offset + (elements - 1), 1, ahead);
   }
+}
+
+ValueId Emitter::later_index(NodeId load, Cursor& cursor) {
+  constexpr int kIndicesAhead = 16;
+  const structured::Access& access = fuse::load_at(nest(), load).access;
+  const DType type = nest().body[load].type;
+  const ValueId place = builder_.apply(Min, {index(offset(access) + kIndicesAhead, cursor),
+                                             index(element_count(access) - 1, cursor)});
+  return builder_.read(Load{slot(access.buffer, type)}, {type}, {place, builder_.integer(1)});
 }
 
 ValueId Emitter::value(NodeId node, Cursor& cursor) {

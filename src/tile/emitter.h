@@ -100,6 +100,7 @@ class Emitter {
   ValueId mask(const structured::Predicate& predicate, int lanes, Cursor& cursor);
   ValueId load_maybe_broadcast(int buffer, Type type, const Size& offset, Cursor& cursor);
   ValueId load(NodeId node, Cursor& cursor);
+  ValueId later_index(NodeId load, Cursor& cursor);
 
   void store(const structured::Store& store, Cursor& cursor);
   int rows_of(NodeId node, const Cursor& cursor) const;

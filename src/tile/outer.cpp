@@ -45,7 +45,10 @@ class OuterNest {
     }
     const Size panel_bytes = sweep_length_ * placement_.lanes() * bytes;
     const Size panels_in_cache = floor_div(surroundings_.target.core_cache_bytes / 2, panel_bytes);
-    block_lanes_ = max(1, min(panels_in_cache, lane_tiles())) * placement_.lanes();
+    // Long panels had better outgrow the cache, and stream, than have each bring in all rows anew.
+    constexpr int kLeastPanels = 4;
+    block_lanes_ =
+        max(1, min(max(panels_in_cache, kLeastPanels), lane_tiles())) * placement_.lanes();
     for (const NodeId node : shared)
       panels_.push_back(is_constant(node) ? pack_once(node) : pack_each_time(node));
 
@@ -65,6 +68,8 @@ class OuterNest {
  private:
   /// Where the current block starts on the lane axis.
   int block_axis() const { return length(nest_.axes); }
+  int first_row_axis() const { return block_axis() + 1; }
+
   Size lane_tiles() const {
     return ceil_div(nest_.axes[placement_.lane_axis].extent, placement_.lanes());
   }
@@ -225,6 +230,7 @@ class OuterNest {
       builder.loop(from, to, rows, {}, [&](ValueId first, const Values&) {
         Cursor inner = cursor;
         inner.rows = rows;
+        inner.at[first_row_axis()] = first;
         const ValueId each = builder.apply(Add, {first, builder.iota({.rows = rows})});
         inner.at[axis] = builder.apply(Min, {each, builder.apply(Sub, {end, builder.integer(1)})});
         for_tiles(emitter, lanes, placement_.lanes(), inner,
@@ -248,6 +254,31 @@ class OuterNest {
     tiles(middle, end, short_rows);
   }
 
+  /// Fetches what the rows will need: the next tile's, if those are one piece of memory, or else
+  /// this tile's a few steps on.
+  void fetch_rows(Emitter& emitter, Cursor& point) const {
+    constexpr int kStepsAhead = 16;
+    const Symbol step = Symbol::axis(reduced_.back());
+    const Symbol row = Symbol::axis(placement_.row_axis);
+    for (const NodeId id : fuse::sweep_loads(nest_, varies_)) {
+      if (varies_[id][placement_.lane_axis] || !varies_[id][row.id] ||
+          !nest_.body[id].operands.empty())
+        continue;
+      const structured::Access& access = fuse::load_at(nest_, id).access;
+      const Size flat = offset(access);
+      const Size first = substitute(flat, row, Symbol::axis(first_row_axis()));
+      if (coefficient(flat, row) == Size(1)) {
+        emitter.prefetch(access.buffer, nest_.body[id].type,
+                         substitute(first, step, Size(step) + kStepsAhead), 1, point);
+      } else if (coefficient(flat, step) == Size(1) && coefficient(flat, row) == sweep_length_ &&
+                 point.shift.steps % 2 == 0) {
+        emitter.prefetch(access.buffer, nest_.body[id].type,
+                         first + sweep_length_ * (2 * point.rows) + Size(step) * (point.rows - 1),
+                         1, point);
+      }
+    }
+  }
+
   void one_tile(Emitter& emitter, Cursor& tile) const {
     const Values identity = emitter.open_sweep(tile);
     const Values state =
@@ -263,6 +294,7 @@ class OuterNest {
             point.nodes[panels.node] =
                 emitter.load(panels.buffer, type, panels.offset, point.lanes, point);
           }
+          fetch_rows(emitter, point);
           return emitter.step(carried, point, true);
         });
     emitter.close_sweep(state, tile);

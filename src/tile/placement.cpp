@@ -25,6 +25,8 @@ constexpr double kTransposedCostPerLane = 0.5;
 
 constexpr std::int64_t kChunkAlong = 8192;
 constexpr std::int64_t kChunkOuter = 4096;
+// Where each step of a row is on a line of its own, fewer steps fill the cache.
+constexpr std::int64_t kChunkOuterStrided = 1024;
 constexpr std::int64_t kChunkAcross = 128;
 // Narrower rows than this are one stream to the processor, however they are walked.
 constexpr int kLeastBandLanes = 128;
@@ -141,7 +143,9 @@ class Placer {
     return total;
   }
 
-  /// How many vectors a sweep needs at each step but does not load, for each vector of lanes.
+  /// How many vectors a sweep needs at each step but does not load, for each vector of lanes. A
+  /// third of
+  /// them can wait on the stack at no cost.
   int held_operands(int axis) const {
     std::vector<NodeId> held;
     for (NodeId id = 0; id < nest_.body.size(); ++id) {
@@ -156,7 +160,7 @@ class Placer {
     if (state_parts_ == 0 || reduced_.none()) return false;
     const int down = members(reduced_).back();
     const auto is_matrix = [&](NodeId id) {
-      return varies_[id][down] &&
+      return varies_[id][down] && nest_.body[id].operands.empty() &&
              stride_along(fuse::load_at(nest_, id).access, lane_axis, varies_) == Size(1);
     };
     return !is_at_most(nest_.axes[down].extent, kBandRows) &&
@@ -191,8 +195,12 @@ class Placer {
     const auto has_conditions = [&] { return !fuse::nodes_of<structured::Holds>(nest_).empty(); };
     const int free_registers = target_.vector_registers - 2;
     int vectors = state_parts_ > 0 ? 4 : 2;
+    // A gathered row is best fetched all at once.
+    const auto is_gather = [&](NodeId id) { return !nest_.body[id].operands.empty(); };
+    if (!is_along && std::ranges::any_of(sweep_loads_, is_gather)) vectors = 8;
     if (cost > 12) vectors = cost > 64 ? 1 : 4;
-    while (vectors > 1 && vectors * (state_parts_ + held_operands(axis)) > free_registers)
+    while (vectors > 1 &&
+           vectors * (state_parts_ + (2 * held_operands(axis) + 2) / 3) > free_registers)
       vectors /= 2;
     if (state_parts_ > 2 && vectors * state_parts_ > target_.vector_registers / 2)
       vectors = std::max(1, vectors / 2);
@@ -211,6 +219,15 @@ class Placer {
   bool shares_operands(int axis, int other) const {
     return std::ranges::any_of(sweep_loads_,
                                [&](NodeId id) { return varies_[id][axis] && !varies_[id][other]; });
+  }
+
+  /// Whether a step of the sweep moves each row's operands by a constant, which costs no register.
+  bool has_short_steps(int row_axis) const {
+    return std::ranges::all_of(sweep_loads_, [&](NodeId id) {
+      const auto step =
+          stride_along(fuse::load_at(nest_, id).access, members(reduced_).back(), varies_);
+      return !varies_[id][row_axis] || (step && step->constant());
+    });
   }
 
   Placement outer(int lane_axis, int row_axis) const {
@@ -241,8 +258,8 @@ class Placer {
             .vector_lanes = lanes,
             .vectors = vectors,
             .rows = rows,
-            .is_unrolled = true,
-            .chunk_elements = kChunkOuter,
+            .is_unrolled = has_short_steps(row_axis),
+            .chunk_elements = has_short_steps(row_axis) ? kChunkOuter : kChunkOuterStrided,
             .cycles_per_element = cost / lanes / kInstructionsPerCycle};
   }
 

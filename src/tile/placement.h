@@ -24,6 +24,8 @@ struct Lookahead {
   DType type = DType::Float32;
   Size offset;
   int elements_per_lane = 1;
+  /// For a gather: the load of its index, which is taken from further on in its own buffer.
+  std::optional<NodeId> index;
 };
 
 /// Long columns are walked a band of rows at a time, across a strip of lanes.

@@ -91,6 +91,20 @@ Size past_band(const Size& flat, const Size& distance, const Size& in_long_rows,
   return in_long_rows + (linear + distance - in_long_rows) * is_short;
 }
 
+/// If the load gathers rows that lie along the lanes, by a plain list of indices: the load of
+/// those.
+std::optional<NodeId> index_of_rows(const Nest& nest, NodeId load, const Placement& placement,
+                                    const std::function<bool(BufferId)>& is_cached) {
+  const std::vector<NodeId>& operands = nest.body[load].operands;
+  if (operands.size() != 1 || placement.lane_axis < 0) return std::nullopt;
+  const auto* list = std::get_if<structured::Load>(&nest.body[operands[0]].op);
+  const bool is_plain = list && list->predicate.empty() &&
+                        nest.body[operands[0]].operands.empty() && !is_cached(list->access.buffer);
+  const std::optional<Size> stride =
+      stride_along(fuse::load_at(nest, load).access, placement.lane_axis, fuse::dependence(nest));
+  return is_plain && stride == Size(1) ? std::optional(operands[0]) : std::nullopt;
+}
+
 }  // namespace
 
 std::vector<Lookahead> own_lookaheads(const Nest& nest, const Placement& placement,
@@ -101,9 +115,11 @@ std::vector<Lookahead> own_lookaheads(const Nest& nest, const Placement& placeme
   std::vector<Lookahead> all;
   for (const NodeId load : fuse::nodes_of<structured::Load>(nest)) {
     const structured::Access& access = fuse::load_at(nest, load).access;
-    if (is_cached(access.buffer) || !spans(access, nest)) continue;
     const DType type = nest.body[load].type;
     const Size flat = offset(access);
+    if (const std::optional<NodeId> index = index_of_rows(nest, load, placement, is_cached))
+      all.push_back({access.buffer, type, flat, 1, index});
+    if (is_cached(access.buffer) || !spans(access, nest)) continue;
     const Size ahead = placement.is_banded
                            ? past_band(flat, nest.axes[placement.lane_axis].extent * kBandRows,
                                        flat + kBytesAheadInBand / size_of(type), nest, placement)

@@ -82,6 +82,14 @@ runtime::Pass selection_pass(const fuse::Stage& stage, const fuse::Selection& se
   return pass;
 }
 
+double estimated_work(const fuse::Kernel& kernel) {
+  double points = 0;
+  for (const fuse::Stage& stage : kernel.stages)
+    points += fuse::estimated_volume(stage.nest,
+                                     fuse::kept_axes(stage.nest) | fuse::reduced_axes(stage.nest));
+  return points;
+}
+
 /// Whether no sizes satisfy both.
 bool exclude_each_other(const Shape& guard, const Shape& other) {
   return std::ranges::any_of(guard, [&](const Size& a) {
@@ -92,7 +100,12 @@ bool exclude_each_other(const Shape& guard, const Shape& other) {
 class Scheduler {
  public:
   Scheduler(const fuse::Kernels& kernels, const Target& target)
-      : kernels_(kernels), target_(target) {}
+      : kernels_(kernels), target_(target) {
+    for (const fuse::Step& step : kernels.steps) {
+      if (const auto* kernel = std::get_if<fuse::Kernel>(&step))
+        most_work_ = std::max(most_work_, estimated_work(*kernel));
+    }
+  }
 
   Schedule run() && {
     runtime::Plan& plan = schedule_.plan;
@@ -168,6 +181,12 @@ class Scheduler {
     return planned;
   }
 
+  Effort effort_for(const fuse::Kernel& kernel) const {
+    constexpr double kLeastShare = 1.0 / 256;
+    if (kernel.stages.size() > 1) return Effort::Shared;
+    return estimated_work(kernel) < kLeastShare * most_work_ ? Effort::Least : Effort::Full;
+  }
+
   runtime::Stage plan_stage(const fuse::Kernel& kernel, int index) {
     const fuse::Stage& stage = kernel.stages[index];
     if (stage.selection) {
@@ -178,7 +197,7 @@ class Scheduler {
     Shape known = kernel.guard;
     if (kernel.streamed && kernel.streamed->guard.size() == 1)
       known.push_back(-1 - kernel.streamed->guard.front());
-    std::vector<Choice> choices = choose_variants(stage, is_constant_, target_);
+    std::vector<Choice> choices = choose_variants(stage, effort_for(kernel), is_constant_, target_);
     std::erase_if(choices,
                   [&](const Choice& choice) { return exclude_each_other(choice.guard, known); });
     schedule_.descriptions.back().push_back(describe(stage, choices, kernels_));
@@ -268,6 +287,7 @@ class Scheduler {
 
   const fuse::Kernels& kernels_;
   const Target& target_;
+  double most_work_ = 0;           ///< of any kernel
   std::vector<bool> is_constant_;  ///< and filled by the steps so far, so that it can be packed
   Schedule schedule_;
   std::unordered_map<std::string, int> by_text_;

@@ -17,12 +17,12 @@ class Chooser {
         reduced_(fuse::reduced_axes(nest_)),
         usual_(placed({})) {}
 
-  std::vector<Choice> run() && {
+  std::vector<Choice> run(Effort effort) && {
     if (stage_.is_merge) return {{.placement = usual_}};
-    if (usual_.kind == Placement::Kind::Outer) {
+    if (effort != Effort::Least && usual_.kind == Placement::Kind::Outer) {
       add_for_one(usual_.row_axis, usual_.lane_axis);
-      add_for_one(usual_.lane_axis, usual_.row_axis);
-    } else if (usual_.lane_axis >= 0) {
+      if (effort == Effort::Full) add_for_one(usual_.lane_axis, usual_.row_axis);
+    } else if (effort != Effort::Least && usual_.lane_axis >= 0) {
       add_for_short(usual_.lane_axis);
     }
     if (!add_for_short_keys()) add({}, usual_, fuse::volume(nest_, reduced_));
@@ -37,7 +37,8 @@ class Chooser {
 
   /// Adds the placement, and in front of it its split form for long reductions.
   void add(const Shape& guard, const Placement& placement, const Size& length) {
-    const std::int64_t longest_unsplit = 2 * placement.chunk_elements;
+    const std::int64_t longest_unsplit =
+        (usual_.kind == Placement::Kind::Outer ? 1 : 2) * placement.chunk_elements;
     if (!stage_.is_streamed() && !fuse::nodes_of<structured::Reducer>(nest_).empty() &&
         !is_at_most(length, longest_unsplit)) {
       choices_.push_back({guard, placement, true});
@@ -63,7 +64,9 @@ class Chooser {
     Placement across = placed({.no_lanes = ~AxisSet().set(other)});
     across.chunk_elements = usual_.chunk_elements;
 
-    add({1 - extent}, across, fuse::volume(nest_, reduced_));
+    // A split with one chunk rounds as the whole does, so it serves for any length.
+    const bool may_be_long = !is_at_most(fuse::volume(nest_, reduced_), across.chunk_elements);
+    choices_.push_back({{1 - extent}, across, may_be_long && !stage_.is_streamed()});
   }
 
   void add_for_short(int axis) {
@@ -103,9 +106,9 @@ class Chooser {
 
 }  // namespace
 
-std::vector<Choice> choose_variants(const fuse::Stage& stage, const std::vector<bool>& is_constant,
-                                    const Target& target) {
-  return Chooser(stage, is_constant, target).run();
+std::vector<Choice> choose_variants(const fuse::Stage& stage, Effort effort,
+                                    const std::vector<bool>& is_constant, const Target& target) {
+  return Chooser(stage, is_constant, target).run(effort);
 }
 
 }  // namespace tilefold::tile

@@ -14,9 +14,16 @@ struct Choice {
   int key_bytes = 0;  ///< see `with_packed_keys`
 };
 
-/// The first that applies is to be taken; there are at most six. For given reduced extents they
+/// How much code a stage is worth.
+enum class Effort : std::uint8_t {
+  Least,   ///< it has little to do beside the rest of the program
+  Shared,  ///< its kernel's other stages bring variants of their own
+  Full,
+};
+
+/// The first that applies is to be taken; there are at most five. For given reduced extents they
 /// all round alike, so a row's result does not depend on what else is in the batch.
-std::vector<Choice> choose_variants(const fuse::Stage& stage, const std::vector<bool>& is_constant,
-                                    const Target& target);
+std::vector<Choice> choose_variants(const fuse::Stage& stage, Effort effort,
+                                    const std::vector<bool>& is_constant, const Target& target);
 
 }  // namespace tilefold::tile
