@@ -252,7 +252,10 @@ std::vector<NodeId> Emitter::transposable_loads(int axis, const Cursor& cursor) 
   std::vector<NodeId> loads = fuse::nodes_of<structured::Load>(nest());
   std::erase_if(loads, [&](NodeId id) {
     const structured::Load& load = fuse::load_at(nest(), id);
+    // While one operand is packed, the loops over the other's axes are not open.
+    const auto is_closed = [&](int other) { return other != axis && cursor.at[other] < 0; };
     return !load.predicate.empty() || rows_of(id, cursor) > 1 ||
+           std::ranges::any_of(fuse::members(fuse::axes_of(load.access)), is_closed) ||
            !is_transposable(load.access, placement_.lane_axis, axis);
   });
   return loads;

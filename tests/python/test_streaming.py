@@ -67,3 +67,12 @@ def test_the_mean_of_long_columns_is_accurate_though_they_end_as_rows(sizes, axe
     model = compile_body(body, f"float[{sizes}] x", "m, y", {"axes": axes})
     assert is_streamed(model)
     assert_allclose(model(np.full(shape, 0.1, np.float32))[0], 0.1, 2e-6)
+
+
+def test_a_packed_operand_beside_one_that_is_loaded_transposed():
+    body = "m = ReduceMean(x, one) d = Sub(x, m) e = Add(d, z) y = ReduceMean(e, last)"
+    inputs = "float[B, L, D] a, float[D, N] w, float[1, L, N] z"
+    model = compile_body("x = MatMul(a, w) " + body, inputs, constants=LAST | {"one": [1]})
+    x = (a := noise(3, 300, 4)) @ (w := noise(4, 21))
+    expected = (x - x.mean(1, keepdims=True) + (z := noise(1, 300, 21))).mean(2, keepdims=True)
+    assert_allclose(model(a, w, z), expected, atol=1e-5)
