@@ -167,52 +167,61 @@ class Placer {
            extent(lane_axis) >= kLeastBandLanes && std::ranges::any_of(sweep_loads_, is_matrix);
   }
 
+  /// Whether the lanes are far apart in an operand. Each is then a stream, and a cache set holds
+  /// only a few.
+  bool is_strided(int axis) const {
+    if (reduced_.any()) {
+      return std::ranges::any_of(sweep_loads_, [&](NodeId id) {
+        const std::optional<Size> stride =
+            stride_along(fuse::load_at(nest_, id).access, axis, varies_);
+        return !stride || !is_at_most(*stride, kMostShuffledStride);
+      });
+    }
+    return std::ranges::any_of(fuse::accesses(nest_), [&](const Access* access) {
+      return std::ranges::any_of(members(fuse::kept_axes(nest_).reset(axis)), [&](int step_axis) {
+        return is_transposable(*access, axis, step_axis);
+      });
+    });
+  }
+
+  bool has_conditions() const { return !fuse::nodes_of<structured::Holds>(nest_).empty(); }
+
+  /// Several vectors hide the latency of a state's updates or of a long body, and the loop's
+  /// overhead in a short one.
+  int vectors_in_tile(int axis, int lanes, double cost) const {
+    constexpr double kLongBody = 12;
+    constexpr double kHugeBody = 64;
+    if (cost > kHugeBody || is_strided(axis) || has_conditions() || extent(axis) < 2 * lanes)
+      return 1;
+    int vectors = state_parts_ > 0 || cost > kLongBody ? 4 : 2;
+    // A gathered row is best fetched all at once.
+    const auto is_gather = [&](NodeId id) { return !nest_.body[id].operands.empty(); };
+    if (!reduced_[axis] && cost <= kLongBody && std::ranges::any_of(sweep_loads_, is_gather))
+      vectors = 8;
+    const int registers_each = state_parts_ + (2 * held_operands(axis) + 2) / 3;
+    while (vectors > 1 && (vectors * registers_each > target_.vector_registers - 2 ||
+                           vectors * state_parts_ > target_.vector_registers / 2)) {
+      vectors /= 2;
+    }
+    return vectors;
+  }
+
   /// Along or across.
   Placement on_one_axis(int axis) const {
     const int lanes = vector_lanes(axis);
-    double cost = cost_without_operands(axis, lanes);
-    bool is_strided = false;  // Each lane is then a stream, and a cache set holds only a few.
-    for (const NodeId id : sweep_loads_) {
-      const double load = access_cost(fuse::load_at(nest_, id).access, axis, lanes, false);
-      const Size stride =
-          stride_along(fuse::load_at(nest_, id).access, axis, varies_).value_or(lanes);
-      is_strided = is_strided || !is_at_most(stride, kMostShuffledStride);
-      cost += load;
-    }
-    for (const Access* access :
-         reduced_.none() ? fuse::accesses(nest_) : std::vector<const Access*>()) {
-      const auto is_turned = [&](int step_axis) {
-        return step_axis != axis && is_transposable(*access, axis, step_axis);
-      };
-      is_strided = is_strided || std::ranges::any_of(members(fuse::kept_axes(nest_)), is_turned);
-    }
     const bool is_along = reduced_[axis];
+    double cost = cost_without_operands(axis, lanes);
+    for (const NodeId id : sweep_loads_)
+      cost += access_cost(fuse::load_at(nest_, id).access, axis, lanes, false);
     cost /= occupancy(axis, lanes);
     if (is_along) cost += kFoldCostPerPart * state_parts_ * lanes / sweep_length_;
-
-    // Several vectors hide the latency of a state's updates, and the loop's overhead in a short
-    // body.
-    const auto has_conditions = [&] { return !fuse::nodes_of<structured::Holds>(nest_).empty(); };
-    const int free_registers = target_.vector_registers - 2;
-    int vectors = state_parts_ > 0 ? 4 : 2;
-    // A gathered row is best fetched all at once.
-    const auto is_gather = [&](NodeId id) { return !nest_.body[id].operands.empty(); };
-    if (!is_along && std::ranges::any_of(sweep_loads_, is_gather)) vectors = 8;
-    if (cost > 12) vectors = cost > 64 ? 1 : 4;
-    while (vectors > 1 &&
-           vectors * (state_parts_ + (2 * held_operands(axis) + 2) / 3) > free_registers)
-      vectors /= 2;
-    if (state_parts_ > 2 && vectors * state_parts_ > target_.vector_registers / 2)
-      vectors = std::max(1, vectors / 2);
-    if (is_strided || has_conditions() || extent(axis) < 2 * lanes) vectors = 1;
     return {.kind = is_along ? Kind::Along : Kind::Across,
             .lane_axis = axis,
             .vector_lanes = lanes,
-            .vectors = vectors,
-            .is_strided = is_strided,
+            .vectors = vectors_in_tile(axis, lanes, cost),
+            .is_strided = is_strided(axis),
             .is_banded = !is_along && !has_conditions() && walks_long_columns(axis),
             .chunk_elements = is_along ? kChunkAlong : kChunkAcross,
-
             .cycles_per_element = cost / lanes / kInstructionsPerCycle};
   }
 

@@ -16,22 +16,28 @@ bool spans(const structured::Access& access, const Nest& nest) {
          !uses(offset(access), Symbol::Kind::Node);
 }
 
-/// For each axis of `other`, the same one of `stage`, if the two walk the same box.
+std::vector<int> inner_axes(const Stage& stage) {
+  return members((fuse::kept_axes(stage.nest) | fuse::reduced_axes(stage.nest)) &
+                 ~fuse::set_of(stage.outer));
+}
+
+/// What each axis of `other` is in `stage`, if the two walk the same box. One axis may be several.
 std::optional<std::vector<Size>> same_axes(const Stage& other, const Stage& stage) {
-  const auto in_order = [](const Stage& of) {
-    std::vector<int> axes = of.outer;
-    for (int axis = 0; axis < length(of.nest.axes); ++axis) intern(axes, axis);
-    return axes;
-  };
-  const std::vector<int> theirs = in_order(other);
-  const std::vector<int> mine = in_order(stage);
-  if (theirs.size() != mine.size() || other.outer.size() != stage.outer.size()) return std::nullopt;
-  std::vector<Size> values(theirs.size());
-  for (int i = 0; i < length(mine); ++i) {
-    if (other.nest.axes[theirs[i]].extent != stage.nest.axes[mine[i]].extent) return std::nullopt;
-    values[theirs[i]] = Symbol::axis(mine[i]);
+  if (other.outer.size() != stage.outer.size()) return std::nullopt;
+  std::vector<Size> values(other.nest.axes.size());
+  for (int i = 0; i < length(stage.outer); ++i)
+    values[other.outer[i]] = Symbol::axis(stage.outer[i]);
+  const std::vector<int> mine = inner_axes(stage);
+  auto next = mine.begin();
+  for (const int theirs : inner_axes(other)) {
+    for (Size covered = 1; covered != other.nest.axes[theirs].extent; ++next) {
+      if (next == mine.end()) return std::nullopt;
+      const Size& extent = stage.nest.axes[*next].extent;
+      values[theirs] = values[theirs] * extent + Symbol::axis(*next);
+      covered = covered * extent;
+    }
   }
-  return values;
+  return next == mine.end() ? std::optional(values) : std::nullopt;
 }
 
 int work_per_element(const Nest& nest) {
@@ -47,7 +53,7 @@ int work_per_element(const Nest& nest) {
 const Stage* busiest_like(const Stage& stage, const fuse::Kernel& kernel) {
   const Stage* busiest = nullptr;
   for (const Stage& other : kernel.stages) {
-    if (other.selection || !same_axes(other, stage)) continue;
+    if (other.selection || !(same_axes(other, stage) || same_axes(stage, other))) continue;
     if (!busiest || work_per_element(other.nest) >= work_per_element(busiest->nest))
       busiest = &other;
   }

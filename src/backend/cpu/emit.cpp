@@ -86,7 +86,7 @@ class FunctionWriter {
       for (const ValueId result : instruction.results) values_[result].clear();
     }
     constexpr int kLongChain = 10;
-    const bool interleaves = rows == 1 && longest_chain(instructions) >= kLongChain;
+    const bool interleaves = longest_chain(instructions) >= kLongChain;
     const int together = interleaves ? most_columns : 1;
     for (int row = 0; row < rows; ++row) {
       for (int first = 0; first < most_columns; first += together) {
