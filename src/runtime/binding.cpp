@@ -157,13 +157,22 @@ class Binder {
     add_in_phases(kernel, passes);
   }
 
+  /// The passes of one stage share only its states, which may take many times the cache, as they
+  /// are touched little.
+  std::int64_t bytes_to_divide(const Kernel& kernel, Passes passes) {
+    constexpr int kStatesDiscount = 32;
+    if (kernel.stages.size() > 1) return value(kernel.bytes_per_point * product(kernel.outer));
+    set_block_sizes({evaluate(kernel.outer, dims_)});
+    return lay_out(passes, Home::Scratch).bytes / kStatesDiscount;
+  }
+
   /// Blocks of the outer axes, if there are enough to go round.
-  std::optional<Launch> whole_blocks(const Kernel& kernel, Passes passes) const {
+  std::optional<Launch> whole_blocks(const Kernel& kernel, Passes passes) {
     Launch launch{.extents = evaluate(kernel.outer, dims_),
                   .threads = threads_for(cycles(passes), threads_),
                   .chunks = evaluate(kernel.chunks, dims_)};
     const std::vector<Extent> outer = shared_grid(passes, launch.extents);
-    const std::int64_t touched = value(kernel.bytes_per_point * product(kernel.outer));
+    const std::int64_t touched = bytes_to_divide(kernel, passes);
     // Top-k takes a row's chunks in order, so phases would have to store the rows.
     const auto divide = has_selection(passes) ? parallel_blocks : efficient_blocks;
     launch.blocks = divide(outer, cycles(passes), launch.threads, touched / plan_.block_bytes);

@@ -25,6 +25,17 @@ struct Piece {
   int row = 0, column = 0;
 };
 
+/// How many loops deep the region goes.
+int loop_depth(const Region& region) {
+  int deepest = 0;
+  for (const Instruction& instruction : region.instructions) {
+    const int own = std::holds_alternative<tile::Loop>(instruction.op) ? 1 : 0;
+    for (const Region& inner : instruction.regions)
+      deepest = std::max(deepest, own + loop_depth(inner));
+  }
+  return deepest;
+}
+
 class FunctionWriter {
  public:
   FunctionWriter(const tile::Function& function, const Machine& machine)
@@ -225,6 +236,13 @@ class FunctionWriter {
     out_.start_block(top);
     const std::size_t top_mark = out_.mark();
     const Vectors current = name_all(body.parameters);
+    // LLVM's strength reduction gains nothing outside the inner loops, where it takes time that
+    // grows steeply with the depth. It cannot see through this.
+    constexpr int kInnerLoops = 3;
+    if (loop_depth(body) >= kInnerLoops) {
+      values_[body.parameters.front()] = {
+          out_.binary("xor", current.front(), write_opaque_zero(out_))};
+    }
     write(body);
     Vectors next = all_vectors(body.yields);
     next.insert(next.begin(), out_.binary("add nsw", current.front(), integer(step)));

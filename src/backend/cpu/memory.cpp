@@ -142,6 +142,8 @@ Vector shuffled_load(Writer& out, const Strided& place, const std::string& row, 
 
 }  // namespace
 
+Vector write_opaque_zero(Writer& out) { return plain_load(out, "@zeros", DType::Int64, 1); }
+
 void write_spare_memory(Writer& out) {
   out.declare("@zeros = private constant i64 0");
   out.line("%discard = alloca i64");

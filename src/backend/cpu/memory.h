@@ -28,6 +28,9 @@ Vector write_gather(Writer& out, const std::string& buffer, DType element, const
                     const std::optional<Vector>& mask);
 void write_prefetch(Writer& out, const std::string& buffer, DType element, const Vector& offset);
 
+/// A 0 that is loaded, so that analyses of loops do not know it.
+Vector write_opaque_zero(Writer& out);
+
 /// Declares where lanes that are not valid load from and store to. It goes in the entry block.
 void write_spare_memory(Writer& out);
 

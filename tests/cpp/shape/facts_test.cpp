@@ -115,7 +115,8 @@ TEST_F(FactsTest, FactsRemoveChecks) {
 
 TEST_F(FactsTest, SizesThatAreNeverOneBroadcastWithoutAGuess) {
   assume({"2 <= a", "2 <= b"});
-  EXPECT_EQ(facts.broadcast(a, b, "rule"), known(b));
+  const Size both = facts.broadcast(a, b, "rule");
+  EXPECT_EQ(both, known(b));
   EXPECT_EQ(facts.checks().back().confidence, Confidence::Certain);
 }
 
