@@ -115,7 +115,7 @@ class Placer {
     if (!is_store && step >= -1 && step != 0 && step <= kMostShuffledStride)
       return 2.0 * static_cast<double>(std::abs(step));
     for (const int step_axis : members(reduced_.any() ? reduced_ : fuse::kept_axes(nest_))) {
-      if (step_axis != axis && extent(step_axis) >= kTransposedSteps / 2 &&
+      if (step_axis != axis && extent(step_axis) >= kTransposedSteps / 2.0 &&
           is_transposable(access, axis, step_axis))
         return kTransposedCostPerLane * lanes;
     }
