@@ -2,21 +2,13 @@
 
 #include <filesystem>
 #include <map>
-#include <memory>
 #include <optional>
 #include <string>
 #include <string_view>
 
+#include "support/file.h"
+
 namespace tilefold::onnx {
-
-/// Read-only bytes, and what keeps them alive.
-struct Bytes {
-  std::string_view view;
-  std::shared_ptr<const void> owner;
-};
-
-/// An Error gives the reason alone, without the path.
-Bytes map_file(const std::filesystem::path& path);
 
 /// Where a model's tensors lie: in the model itself, or in files beside it.
 class Storage {

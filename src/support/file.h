@@ -1,0 +1,18 @@
+#pragma once
+
+#include <filesystem>
+#include <memory>
+#include <string_view>
+
+namespace tilefold {
+
+/// Read-only bytes, and what keeps them alive.
+struct Bytes {
+  std::string_view view;
+  std::shared_ptr<const void> owner;
+};
+
+/// An Error gives the reason alone, without the path.
+Bytes map_file(const std::filesystem::path& path);
+
+}  // namespace tilefold
