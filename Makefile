@@ -20,7 +20,7 @@ figures = --json $(FIGURES)/$(1).json --markdown $(FIGURES)/$(1).md
 
 .PHONY: build configure demo lint format clean
 .PHONY: bench bench-setup bench-sweep bench-chart
-.PHONY: test test-avx512 test-slow test-sanitize test-install test-all
+.PHONY: test test-avx512 test-slow test-mlir test-sanitize test-install test-all
 .NOTPARALLEL:
 
 build: configure
@@ -46,6 +46,10 @@ test-avx512: build
 test-slow: build
 	$(RUN) -m pytest -q -m slow
 
+test-mlir: build
+	scripts/setup.sh mlir
+	$(RUN) -m pytest -q -n $(JOBS) -m mlir
+
 test-sanitize:
 	scripts/setup.sh system
 	cmake -S . -B build-sanitize -G Ninja -DTILEFOLD_TESTS=ON -DTILEFOLD_SANITIZE=ON \
@@ -60,7 +64,7 @@ test-install:
 	build-install/venv/bin/pip install --quiet --disable-pip-version-check -Cbuild-dir=build-install .
 	build-install/venv/bin/python -I tests/installed.py
 
-test-all: test test-avx512 test-sanitize test-slow test-install
+test-all: test test-mlir test-avx512 test-sanitize test-slow test-install
 
 lint: configure
 	scripts/setup.sh lint

@@ -3,6 +3,7 @@
 #   scripts/setup.sh system   what the build needs from Debian or Ubuntu
 #   scripts/setup.sh dev      that, and .venv
 #   scripts/setup.sh lint     that, and clang-format and clang-tidy 22
+#   scripts/setup.sh mlir     that, and the programs of MLIR 19 and 22
 #   scripts/setup.sh bench    that, and the peers in the race
 set -euo pipefail
 cd "$(dirname "$0")/.."
@@ -94,10 +95,22 @@ install_linters() {
   fi
 }
 
+install_mlir() {
+  local package packages=(mlir-19-tools mlir-22-tools llvm-22-tools)
+  for package in "${packages[@]}"; do
+    if ! installed "$package" && ! offered "$package"; then
+      echo "These tests need $package, which apt does not offer on this system." >&2
+      exit 1
+    fi
+  done
+  apt_install "${packages[@]}"
+}
+
 case ${1:-} in
   system) install_system ;;
   dev) install_dev ;;
   lint) install_dev; install_linters ;;
+  mlir) install_dev; install_mlir ;;
   bench) install_dev; pip_install bench ;;
-  *) echo "usage: $0 system|dev|lint|bench" >&2; exit 2 ;;
+  *) echo "usage: $0 system|dev|lint|mlir|bench" >&2; exit 2 ;;
 esac
