@@ -54,7 +54,8 @@ tilefold_layer(runtime USES shape routines)
 tilefold_layer(tile USES fuse runtime)
 tilefold_layer(backend/cpu USES tile LIBRARIES tilefold_llvm)
 tilefold_layer(graph USES structured)
-tilefold_layer(formats/onnx USES graph)
+tilefold_layer(formats/common USES graph)
+tilefold_layer(formats/onnx USES formats/common)
 tilefold_layer(driver USES formats/onnx backend/cpu)
 
 # The public interface: include/tilefold, and none of the layers' headers.

@@ -7,7 +7,7 @@
 namespace tilefold::onnx {
 namespace {
 
-Declaration declare_input(const ValueProto& input, bool has_default) {
+Declaration declare_input(const ValueProto& input, const NamedTensor* initializer) {
   Declaration declaration = input.declaration;
   if (!declaration.type) {
     fail("input \"{}\": {} is unsupported", declaration.name, input.unsupported);
@@ -16,7 +16,10 @@ Declaration declare_input(const ValueProto& input, bool has_default) {
     fail("input \"{}\" has rank {}, but the limit is {}", declaration.name,
          declaration.shape->size(), kMaxRank);
   }
-  declaration.has_default = has_default;
+  declaration.has_default = initializer != nullptr;
+  if (initializer != nullptr && std::holds_alternative<Tensor>(initializer->contents)) {
+    declaration.default_value = std::get<Tensor>(initializer->contents);
+  }
   return declaration;
 }
 
@@ -24,10 +27,14 @@ Model read(Storage storage) {
   const auto definition = std::make_shared<const Definition>(resolve(parse_model(storage)));
   const GraphProto& graph = definition->proto->graph;
   if (graph.outputs.empty()) fail("the model has no outputs");
-  Model model{.definition = definition};
+  Model model{
+      .count_unsupported =
+          [definition](const auto& outputs) { return count_unsupported(*definition, outputs); },
+      .build = [definition](auto&&... arguments) { return build(*definition, arguments...); }};
   for (int k = 0; k < length(graph.inputs); ++k) {
-    const bool has_default = definition->initializers.contains(definition->inputs[k]);
-    model.inputs.push_back(declare_input(graph.inputs[k], has_default));
+    const auto found = definition->initializers.find(definition->inputs[k]);
+    model.inputs.push_back(declare_input(
+        graph.inputs[k], found == definition->initializers.end() ? nullptr : found->second));
   }
   for (const ValueProto& output : graph.outputs) model.outputs.push_back(output.declaration);
   return model;
