@@ -56,6 +56,7 @@ tilefold_layer(backend/cpu USES tile LIBRARIES tilefold_llvm)
 tilefold_layer(graph USES structured)
 tilefold_layer(formats/common USES graph)
 tilefold_layer(formats/onnx USES formats/common)
+tilefold_layer(formats/tosa USES formats/common formats/mlir)
 tilefold_layer(driver USES formats/onnx backend/cpu)
 
 # The public interface: include/tilefold, and none of the layers' headers.

@@ -119,6 +119,11 @@ Value positions(Graph& graph, const Shape& shape, int axis) {
   return with_trailing_axes(iota(graph, shape[axis]), length(shape) - 1 - axis);
 }
 
+Value reverse(Value value, int axis) {
+  const Size size = value.size(axis);
+  return slice(value, axis, size - 1, size, -1);
+}
+
 Value tile(Value value, const Shape& repeats) {
   if (length(repeats) != value.rank()) {
     value.graph().fail("expected {} repeats, but got {}", value.rank(), repeats.size());

@@ -39,6 +39,7 @@ Value reshape_inferring(Value value, Shape shape, int axis);
 /// Each element's int64 position along `axis` of `shape`, in a tensor that broadcasts to `shape`.
 Value positions(Graph& graph, const Shape& shape, int axis);
 
+Value reverse(Value value, int axis);
 Value tile(Value value, const Shape& repeats);
 std::vector<Value> split(Value value, int axis, const Shape& sizes);
 

@@ -50,7 +50,6 @@ std::vector<Track> lay_out(Value value, const Window& window) {
   });
 }
 
-/// [..., sizes...] becomes [..., window counts..., window sizes...].
 Value cells(Value value, const std::vector<Track>& tracks, Scalar fill) {
   Shape before(value.rank() - tracks.size()), after = before;
   for (const Track& track : tracks) {
@@ -98,9 +97,22 @@ Value counted_cells(Graph& graph, const Track& track, int later, Counted counted
 
 }  // namespace
 
+Value window_cells(Value value, const Window& window, Scalar fill) {
+  return cells(value, lay_out(value, window), fill);
+}
+
+Value cell_counts(Value value, const Window& window, Counted counted) {
+  Value count = size_value(value.graph(), 1);
+  int later = length(window.axes);
+  for (const Track& track : lay_out(value, window)) {
+    count = count * counted_cells(value.graph(), track, --later, counted);
+  }
+  return count;
+}
+
 Value max_pool(Value value, const Window& window) {
-  return reduce(cells(value, lay_out(value, window), Scalar::lowest(value.type())),
-                {Reducer::Kind::Max}, cell_axes(value, window), false);
+  return reduce(window_cells(value, window, Scalar::lowest(value.type())), {Reducer::Kind::Max},
+                cell_axes(value, window), false);
 }
 
 Value max_pool_indices(Value value, const Window& window, bool column_major) {
@@ -140,11 +152,7 @@ Value sum_pool(Value value, const Window& window) {
 
 Value average_pool(Value value, const Window& window, Counted counted) {
   const Value x = widen_float(value);
-  Value count = like(x, 1);
-  int later = length(window.axes);
-  for (const Track& track : lay_out(x, window)) {
-    count = count * cast(counted_cells(x.graph(), track, --later, counted), x.type());
-  }
+  const Value count = cast(cell_counts(x, window, counted), x.type());
   return narrow(sum_pool(x, window) / count, value.type());
 }
 

@@ -27,6 +27,11 @@ struct Window {
 /// The cells of a window that an average is taken over.
 enum class Counted : std::uint8_t { Real, RealAndPadding, All };
 
+/// A view of [..., sizes...] as [..., window counts..., window sizes...], with `fill` for padding.
+Value window_cells(Value value, const Window& window, Scalar fill);
+/// How many cells of each window are `counted`, in an int64 tensor that broadcasts to the windows.
+Value cell_counts(Value value, const Window& window, Counted counted);
+
 Value max_pool(Value value, const Window& window);
 /// Where in the flattened `value` each window has its first maximum, or -1 if it holds only
 /// padding. With `column_major`, the window's axes are flattened in reverse order.
