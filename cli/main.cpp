@@ -40,17 +40,23 @@ void set_size(Invention& invention, const std::string& setting) {
 }
 
 void add_model_options(CLI::App& command, Request& request) {
-  command.add_option("model", request.model, "An ONNX file")->required()->type_name("FILE");
+  command.add_option("model", request.model, "An ONNX file, or MLIR text with TOSA ops")
+      ->required()
+      ->type_name("FILE");
   command
       .add_option("inputs", request.inputs,
                   "NAME=FILE.npy, a .npy file for the next input, or a .npz file of named inputs")
       ->type_name("FILE");
+  command.add_option("--entry", request.options.entry, "The function of an MLIR module to compile")
+      ->type_name("NAME");
   command.add_option("--only", request.options.outputs, "Compute only this output; may repeat")
       ->type_name("NAME")
       ->allow_extra_args(false);
   command.add_option("--assume", request.options.assume, "A fact such as 'n <= 64'; may repeat")
       ->type_name("FACT")
       ->allow_extra_args(false);
+  command.add_flag("--assume-finite", request.options.assume_finite,
+                   "Promise that no NaN or infinity occurs; this is not checked");
   command.add_option("--threads", request.options.threads, "The most threads for a call")
       ->check(at_least(1));
   command.add_option("--isa", request.options.isa, "A cap on the instruction set")
@@ -99,7 +105,7 @@ void add_level_option(CLI::App& command, Request& request) {
 }
 
 int execute(int argc, char** argv) {
-  CLI::App app("Compiles an ONNX model to fused CPU code, once for all sizes.", "tilefold");
+  CLI::App app("Compiles an ONNX or TOSA model to fused CPU code, once for all sizes.", "tilefold");
   app.set_version_flag("--version", "tilefold " TILEFOLD_VERSION);
   app.footer(
       "The exit status is 0 for success, 1 for an error or a disagreement, 2 for bad usage.");

@@ -27,6 +27,11 @@ struct Options {
   std::string isa;
   /// Facts about named sizes, such as "batch <= 64" or "d % 16 == 0". Each call checks them.
   std::vector<std::string> assume;
+  /// A promise, which is not checked, that no NaN or infinity occurs. Minima and maxima then skip
+  /// their NaN handling and start from the largest finite values.
+  bool assume_finite = false;
+  /// The function of an MLIR module to compile; empty takes `main`, or the only public one.
+  std::string entry;
 };
 
 /// A fixed size, or an expression in named sizes such as "batch*heads".
@@ -103,8 +108,8 @@ class Model {
   std::shared_ptr<const State> state_;
 };
 
-/// Compiles an ONNX model, once for all sizes. A file stays mapped, and must not change while the
-/// model lives; bytes are copied.
+/// Compiles an ONNX model or MLIR text with TOSA ops, once for all sizes. A file stays mapped, and
+/// must not change while the model lives; bytes are copied.
 Model compile(const std::filesystem::path& path, const Options& options = {});
 Model compile(std::span<const std::byte> bytes, const Options& options = {});
 

@@ -183,8 +183,9 @@ nb::object lower(const Binding& self, int level, const nb::dict& feeds) {
 
 Binding compile_source(const nb::bytes& source, bool is_path, int threads,
                        std::vector<std::string> outputs, bool precompile, std::string isa,
-                       std::vector<std::string> assume) {
-  const Options options{threads, std::move(outputs), precompile, std::move(isa), std::move(assume)};
+                       std::vector<std::string> assume, bool assume_finite, std::string entry) {
+  const Options options{threads,           std::move(outputs), precompile,      std::move(isa),
+                        std::move(assume), assume_finite,      std::move(entry)};
   const std::string_view bytes(source.c_str(), source.size());
   return Binding(without_gil([&] {
     return is_path ? compile(std::filesystem::path(bytes), options)

@@ -22,19 +22,23 @@ class _Message(Protocol):
 def compile(
     source: str | os.PathLike[str] | bytes | bytearray | memoryview | _Message,
     *,
+    entry: str | None = None,
     threads: int | None = None,
     outputs: Iterable[str] | None = None,
     assume: Iterable[str] = (),
+    assume_finite: bool = False,
     precompile: bool = False,
     isa: Literal["avx2", "avx512"] | None = None,
 ) -> Model:
-    """Compiles an ONNX model, once for all sizes.
+    """Compiles an ONNX model or MLIR text with TOSA ops, once for all sizes.
 
     Args:
         source: A path, the bytes of a model file, or an `onnx.ModelProto`.
+        entry: The function of an MLIR module to compile. By default `main`, or the only public one.
         threads: The most threads that one call may use. By default, all that the process may have.
         outputs: The outputs to compute, in order. By default, all.
         assume: Facts about named sizes, such as "batch <= 64". Each call checks them.
+        assume_finite: A promise, which is not checked, that no NaN or infinity occurs.
         precompile: Compile every variant of every kernel now, and not at its first use.
         isa: A cap on the instruction set. By default, the processor's best.
 
@@ -43,14 +47,18 @@ def compile(
     """
     if threads is not None and not (isinstance(threads, numbers.Integral) and threads >= 1):
         _refuse("threads", "None or an integer of at least 1", threads)
-    if precompile not in (False, True):
-        _refuse("precompile", "True or False", precompile)
+    if entry is not None and not (isinstance(entry, str) and entry):
+        _refuse("entry", "None or the name of a function", entry)
+    for name, flag in (("assume_finite", assume_finite), ("precompile", precompile)):
+        if flag not in (False, True):
+            _refuse(name, "True or False", flag)
     if isa not in (None, "avx2", "avx512"):
         _refuse("isa", 'None, "avx2" or "avx512"', isa)
     cap = min(int(threads or 0), _MOST_THREADS)
     names = [] if outputs is None else _output_names(outputs)
     facts = _assumptions(assume)
-    model = Model(_native.compile(*_encode(source), cap, names, bool(precompile), isa or "", facts))
+    options = cap, names, bool(precompile), isa or "", facts, bool(assume_finite), entry or ""
+    model = Model(_native.compile(*_encode(source), *options))
     if precompile and model.outputs[0].shape is None:
         warnings.warn(
             "the model's structure depends on what a call passes, so it cannot be compiled before "

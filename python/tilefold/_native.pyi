@@ -37,5 +37,7 @@ def compile(
     precompile: bool,
     isa: str,
     assume: list[str],
+    assume_finite: bool,
+    entry: str,
     /,
 ) -> Model: ...

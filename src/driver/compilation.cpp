@@ -3,13 +3,15 @@
 #include <utility>
 
 #include "graph/lower.h"
+#include "structured/finite.h"
 #include "support/error.h"
 
 namespace tilefold {
 namespace {
 
-structured::Program build_program(const graph::Graph& graph) {
+structured::Program build_program(const graph::Graph& graph, const Options& options) {
   structured::Program program = graph::lower(graph);
+  if (options.assume_finite) structured::assume_finite(program);
   structured::verify(program);
   return program;
 }
@@ -26,7 +28,7 @@ graph::Graph build_graph(const Source& source, const onnx::ImportOptions& assump
 Compilation::Compilation(const Source& source, onnx::ImportOptions assumed,
                          const graph::Graph& graph)
     : assumptions(std::move(assumed)),
-      program(build_program(graph)),
+      program(build_program(graph, source.options)),
       executable(program, source.code) {
   if (source.options.precompile) executable.precompile();
 }

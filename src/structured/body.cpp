@@ -185,6 +185,14 @@ Expr Body::add(Node node) {
       [&](const auto&) { return intern(node); });
 }
 
+void Body::change_ops(const std::function<void(Node&)>& change) {
+  by_hash_.clear();
+  for (NodeId id = 0; id < size(); ++id) {
+    change(nodes_[id]);
+    by_hash_.emplace(hash(nodes_[id]), id);
+  }
+}
+
 Expr apply(ScalarOp op, Expr a) { return a.body().apply(op, {a}); }
 
 Expr apply(ScalarOp op, Expr a, Expr b) { return a.body().apply(op, {a, b}); }

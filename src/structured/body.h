@@ -115,6 +115,8 @@ class Body {
   std::vector<Expr> reduce(const Reducer& reducer, std::span<const Expr> operands);
   /// Adds a node whose operands and Node symbols are of this body, by way of the functions above.
   Expr add(Node node);
+  /// Lets `change` give each node another op of the same operands and type. Ids stay.
+  void change_ops(const std::function<void(Node&)>& change);
 
   /// An int64 node that is never negative, as an index expression.
   Size as_index(NodeId id) const;

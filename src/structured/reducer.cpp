@@ -18,13 +18,17 @@ bool ignores_nan(const Reducer& reducer, DType type) {
   return reducer.nan == NanMode::Ignore && is_float(type);
 }
 
+bool may_be_nan(const Reducer& reducer, DType type) {
+  return reducer.nan != NanMode::Absent && is_float(type);
+}
+
 Expr is_number(Expr x) { return apply(ScalarOp::Equal, x, x); }
 
 /// Whether `x` is strictly better than `best`. The negated comparison also holds where either is
 /// NaN, and one more comparison leaves the case in which NaN is the loser's.
 Expr beats(const Reducer& reducer, Expr x, Expr best) {
   const bool least = seeks_least(reducer);
-  if (!is_float(x.type())) return least ? x < best : best < x;
+  if (!may_be_nan(reducer, x.type())) return least ? x < best : best < x;
   const Expr no_better = least ? best <= x : x <= best;
   return (!no_better) & is_number(reducer.nan == NanMode::Propagate ? best : x);
 }
@@ -34,7 +38,7 @@ Expr matches(const Reducer& reducer, Expr x, Expr best) {
   const bool least = seeks_least(reducer);
   if (ignores_nan(reducer, x.type())) return (!(least ? best < x : x < best)) & is_number(x);
   const Expr as_good = least ? x <= best : best <= x;
-  return is_float(x.type()) ? as_good | apply(ScalarOp::NotEqual, x, x) : as_good;
+  return may_be_nan(reducer, x.type()) ? as_good | apply(ScalarOp::NotEqual, x, x) : as_good;
 }
 
 /// Whether state `b` wins against `a` if their values tie.
@@ -56,7 +60,15 @@ ScalarOp combining_op(const Reducer& reducer, DType type) {
   if (ignores_nan(reducer, type)) {
     return seeks_least(reducer) ? ScalarOp::MinNumber : ScalarOp::MaxNumber;
   }
+  if (reducer.nan == NanMode::Absent && is_float(type)) {
+    return seeks_least(reducer) ? ScalarOp::MinFinite : ScalarOp::MaxFinite;
+  }
   return seeks_least(reducer) ? ScalarOp::Min : ScalarOp::Max;
+}
+
+/// In every float format it comes just before the infinity.
+double largest_finite(DType type) {
+  return Scalar{type, Scalar::highest(type).bits - 1}.as_double();
 }
 
 Scalar identity_value(const Reducer& reducer, DType type) {
@@ -64,6 +76,10 @@ Scalar identity_value(const Reducer& reducer, DType type) {
   if (reducer.kind == Kind::Product) return Scalar::from_int(type, 1);
   if (ignores_nan(reducer, type)) {
     return Scalar::from_double(type, std::numeric_limits<double>::quiet_NaN());
+  }
+  if (reducer.nan == NanMode::Absent && is_float(type)) {
+    const double largest = largest_finite(reducer.widened_from.value_or(type));
+    return Scalar::from_double(type, seeks_least(reducer) ? largest : -largest);
   }
   return seeks_least(reducer) ? Scalar::highest(type) : Scalar::lowest(type);
 }
@@ -124,8 +140,12 @@ std::vector<Expr> accumulate(const Reducer& reducer, std::span<const Expr> state
 }
 
 std::string to_string(const Reducer& reducer) {
-  return fmt::format("{}{}{}", name(reducer.kind), reducer.ties == Ties::Last ? ".last" : "",
-                     reducer.nan == NanMode::Ignore ? ".ignore_nan" : "");
+  std::string text(name(reducer.kind));
+  if (reducer.ties == Ties::Last) text += ".last";
+  if (reducer.nan == NanMode::Ignore) text += ".ignore_nan";
+  if (reducer.nan == NanMode::Absent) text += ".finite";
+  if (reducer.widened_from) text += fmt::format("_{}", tilefold::name(*reducer.widened_from));
+  return text;
 }
 
 }  // namespace tilefold::structured

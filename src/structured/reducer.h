@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <optional>
 #include <span>
 #include <string>
 #include <vector>
@@ -11,7 +12,11 @@ namespace tilefold::structured {
 
 class Expr;
 
-enum class NanMode : std::uint8_t { Propagate, Ignore };
+enum class NanMode : std::uint8_t {
+  Propagate,
+  Ignore,
+  Absent,  ///< the user has promised finite values, so the largest of them is the identity
+};
 enum class Ties : std::uint8_t { First, Last };
 
 /// A state with an identity and an associative way to combine two states. Each element enters as a
@@ -32,6 +37,8 @@ struct Reducer {
   Kind kind = Kind::Sum;
   NanMode nan = NanMode::Propagate;
   Ties ties = Ties::First;
+  /// Where NaN is absent: the half type whose largest value stands in for that of the state's type.
+  std::optional<DType> widened_from;
 
   bool operator==(const Reducer&) const = default;
 };

@@ -45,6 +45,8 @@ constexpr auto kTable = std::to_array<Row>({
     {Not, {"not", 1, Bits, 1}},
     {ShiftLeft, {"shift_left", 2, Integers, 1}},
     {ShiftRight, {"shift_right", 2, Integers, 1}},
+    {MinFinite, {"min_finite", 2, Floats, 1}},
+    {MaxFinite, {"max_finite", 2, Floats, 1}},
     {Fma, {"fma", 3, Floats, 1}},
     {Sqrt, {"sqrt", 1, Floats, 4}, std::sqrt},
     {Floor, {"floor", 1, Floats, 1}, std::floor},
@@ -103,7 +105,7 @@ Scalar extreme(ScalarOp op, Scalar a, Scalar b) {
   const bool nan_wins = op == Min || op == Max;
   if (compare_scalars(NotEqual, a, a)) return nan_wins ? a : b;
   if (compare_scalars(NotEqual, b, b)) return nan_wins ? b : a;
-  const bool least = op == Min || op == MinNumber;
+  const bool least = op == Min || op == MinNumber || op == MinFinite;
   return compare_scalars(Less, a, b) == least ? a : b;
 }
 
@@ -223,7 +225,9 @@ Scalar evaluate(ScalarOp op, DType result, std::span<const Scalar> operands) {
     case Min:
     case Max:
     case MinNumber:
-    case MaxNumber: return extreme(op, a, b);
+    case MaxNumber:
+    case MinFinite:
+    case MaxFinite: return extreme(op, a, b);
     default: break;
   }
   if (is_comparison(op)) return {DType::Bool, compare_scalars(op, a, b)};

@@ -39,7 +39,9 @@ enum class ScalarOp : std::uint8_t {
   // Integers. A count that is negative or at least the width shifts every bit out.
   ShiftLeft,
   ShiftRight,  ///< keeps the sign of a signed type
-  // Floats.
+  // Floats. The Finite forms of min and max give either operand if one is NaN.
+  MinFinite,
+  MaxFinite,
   Fma,
   Sqrt,
   Floor,

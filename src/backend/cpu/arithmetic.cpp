@@ -76,6 +76,8 @@ Vector float_op(Writer& out, ScalarOp op, const std::vector<Vector>& operands) {
     case Max:
     case MinNumber:
     case MaxNumber: return float_extreme(out, op, a, b);
+    case MinFinite:
+    case MaxFinite: return ordered_extreme(out, op == MinFinite, a, b);
     case Equal: return out.compare("fcmp oeq", a, b);
     case NotEqual: return out.compare("fcmp une", a, b);
     case Less: return out.compare("fcmp olt", a, b);

@@ -1,0 +1,66 @@
+#include "structured/finite.h"
+
+#include <algorithm>
+#include <cmath>
+#include <set>
+
+#include "support/overloaded.h"
+
+namespace tilefold::structured {
+namespace {
+
+ScalarOp without_nan_handling(ScalarOp op) {
+  using enum ScalarOp;
+  if (op == Min || op == MinNumber) return MinFinite;
+  return op == Max || op == MaxNumber ? MaxFinite : op;
+}
+
+/// The half type that a reducer's elements were widened from, or that its result is narrowed to.
+std::optional<DType> half_type(const Nest& nest) {
+  const auto found = std::ranges::find_if(nest.body, is_half, &Node::type);
+  return found == nest.body.end() ? std::nullopt : std::optional(found->type);
+}
+
+void drop_nan_handling(Nest& nest) {
+  const std::optional<DType> half = half_type(nest);
+  nest.body.change_ops([&](Node& node) {
+    auto* op = std::get_if<ScalarOp>(&node.op);
+    if (op && is_float(node.type)) *op = without_nan_handling(*op);
+    auto* reducer = std::get_if<Reducer>(&node.op);
+    if (reducer && is_float(node.type) && !rounds(*reducer, node.type)) {
+      reducer->nan = NanMode::Absent;
+      reducer->widened_from = half;
+    }
+  });
+}
+
+bool has_reducer(const Nest& nest) {
+  return std::ranges::any_of(
+      nest.body, [](const Node& node) { return std::holds_alternative<Reducer>(node.op); });
+}
+
+/// The user's word does not cover a NaN that the program spells out, such as the padding of a pool
+/// that ignores NaN. It is followed as far as the reducer that takes it in.
+void visit(Nest& nest, std::set<BufferId>& with_nan) {
+  const bool meets_nan = std::ranges::any_of(nest.body, [&](const Node& node) {
+    const auto* value = std::get_if<Scalar>(&node.op);
+    const auto* load = std::get_if<Load>(&node.op);
+    return value ? std::isnan(value->as_double()) : load && with_nan.contains(load->access.buffer);
+  });
+  if (!meets_nan) {
+    drop_nan_handling(nest);
+  } else if (!has_reducer(nest)) {
+    for (const Store& store : nest.stores) with_nan.insert(store.access.buffer);
+  }
+}
+
+}  // namespace
+
+void assume_finite(Program& program) {
+  std::set<BufferId> with_nan;
+  for (Step& step : program.steps) {
+    match(step, [&](Nest& nest) { visit(nest, with_nan); }, [](const Call&) {});
+  }
+}
+
+}  // namespace tilefold::structured
