@@ -99,6 +99,12 @@ struct NamedAttribute {
 /// Null if it is missing.
 const Attribute* find(const Dictionary& dictionary, std::string_view name);
 
+/// Null unless `attribute` is there and holds a `T`.
+template <typename T>
+const T* get(const Attribute* attribute) {
+  return attribute == nullptr ? nullptr : std::get_if<T>(&attribute->value);
+}
+
 /// An index into the `values` of the enclosing function.
 using ValueId = int;
 
@@ -136,7 +142,7 @@ struct Function {
   std::optional<Region> body;  ///< none if it is only declared
   std::vector<Type> result_types;
   /// One for each argument and result, all distinct: from the attributes that producers write, or
-  /// else as in "arg0" and "output0".
+  /// else "x" for `%x`, or else as in "arg0" and "output0".
   std::vector<std::string> input_names, output_names;
   Position position;
 };
