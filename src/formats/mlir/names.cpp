@@ -17,8 +17,9 @@ namespace {
 using Names = std::vector<std::string>;
 
 /// The attributes of an argument or result that name it, best first.
-constexpr auto kNameAttributes = std::to_array<std::string_view>(
-    {"tf_saved_model.index_path", "ml_program.identifier", "iree.abi.name", "onnx.name"});
+constexpr auto kNameAttributes =
+    std::to_array<std::string_view>({"tf_saved_model.index_path", "ml_program.identifier",
+                                     "tosa.tensor_name", "iree.abi.name", "onnx.name"});
 
 /// A string, or a list of one. Empty for anything else.
 std::string as_name(const Attribute* attribute) {
