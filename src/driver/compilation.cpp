@@ -18,14 +18,14 @@ structured::Program build_program(const graph::Graph& graph, const Options& opti
 
 }  // namespace
 
-graph::Graph build_graph(const Source& source, const onnx::ImportOptions& assumptions) {
-  graph::Graph graph = onnx::import(source.model, assumptions);
+graph::Graph build_graph(const Source& source, const formats::ImportOptions& assumptions) {
+  graph::Graph graph = formats::import(source.model, assumptions);
   graph::simplify(graph);
   graph::verify(graph);
   return graph;
 }
 
-Compilation::Compilation(const Source& source, onnx::ImportOptions assumed,
+Compilation::Compilation(const Source& source, formats::ImportOptions assumed,
                          const graph::Graph& graph)
     : assumptions(std::move(assumed)),
       program(build_program(graph, source.options)),

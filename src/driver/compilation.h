@@ -4,7 +4,7 @@
 #include <string>
 
 #include "driver/pipeline.h"
-#include "formats/onnx/import.h"
+#include "formats/common/model.h"
 #include "structured/program.h"
 #include "tilefold/model.h"
 
@@ -12,22 +12,22 @@ namespace tilefold {
 
 /// What all the compilations of one model start from.
 struct Source {
-  onnx::Model model;
+  formats::Model model;
   Options options;
   std::shared_ptr<cpu::CodeCache> code;
 };
 
 /// A model taken through every level, under one set of assumptions about its calls.
 struct Compilation {
-  Compilation(const Source& source, onnx::ImportOptions assumed, const graph::Graph& graph);
+  Compilation(const Source& source, formats::ImportOptions assumed, const graph::Graph& graph);
 
-  onnx::ImportOptions assumptions;
+  formats::ImportOptions assumptions;
   structured::Program program;
   Executable executable;
 };
 
 /// Throws graph::NeedsSpecialization if `assumptions` fix too little.
-graph::Graph build_graph(const Source& source, const onnx::ImportOptions& assumptions);
+graph::Graph build_graph(const Source& source, const formats::ImportOptions& assumptions);
 
 std::string to_string(const Source& source, const Compilation& compilation, Level level);
 

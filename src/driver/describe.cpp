@@ -8,10 +8,10 @@
 
 namespace tilefold {
 
-TensorInfo describe(const onnx::Declaration& declaration) {
+TensorInfo describe(const formats::Declaration& declaration) {
   TensorInfo info{declaration.name, declaration.type};
   if (declaration.shape) {
-    info.shape = mapped(*declaration.shape, [](const onnx::Dimension& axis) -> Dimension {
+    info.shape = mapped(*declaration.shape, [](const formats::Dimension& axis) -> Dimension {
       if (axis.size) return *axis.size;
       return axis.name.empty() ? "?" : axis.name;
     });

@@ -6,14 +6,14 @@
 #include <string>
 #include <vector>
 
-#include "formats/onnx/import.h"
+#include "formats/common/model.h"
 #include "shape/facts.h"
 #include "shape/signature.h"
 #include "tilefold/model.h"
 
 namespace tilefold {
 
-TensorInfo describe(const onnx::Declaration& declaration);
+TensorInfo describe(const formats::Declaration& declaration);
 TensorInfo describe(const Port& port, const Facts& facts);
 
 /// As in `"x", "w"`, or `none`.

@@ -48,7 +48,7 @@ bool is_aligned(const Tensor& tensor) {
 }
 
 void check_destinations(std::span<const Tensor* const> out, const Dispatch& call,
-                        Arguments arguments, const onnx::Model& model) {
+                        Arguments arguments, const formats::Model& model) {
   const std::vector<Port>& outputs = call.compilation->program.signature.outputs;
   for (int i = 0; i < length(out); ++i) {
     if (out[i] == nullptr) continue;

@@ -10,7 +10,7 @@
 namespace tilefold {
 namespace {
 
-std::vector<int> required_slots(const onnx::Model& model) {
+std::vector<int> required_slots(const formats::Model& model) {
   std::vector<int> slots;
   for (int slot = 0; slot < length(model.inputs); ++slot) {
     if (!model.inputs[slot].has_default) slots.push_back(slot);
@@ -86,8 +86,8 @@ Dispatcher::Dispatcher(Source source)
     : source_(std::move(source)),
       required_(required_slots(source_.model)),
       root_(source_, {.slots = required_}, Pins(required_.size())) {
-  onnx::check_supported(source_.model, source_.options.outputs);
-  onnx::check_assumptions(source_.model, source_.options.assume);
+  formats::check_supported(source_.model, source_.options.outputs);
+  formats::check_assumptions(source_.model, source_.options.assume);
   if (!source_.options.precompile) return;
   build_ladder(root_);
   prepare_for_optional_inputs();
@@ -96,12 +96,12 @@ Dispatcher::Dispatcher(Source source)
 // There are too many sets of optional inputs to compile for each. So a call that passes any is
 // served as one that passes all, with defaults for the rest.
 void Dispatcher::prepare_for_optional_inputs() {
-  const std::vector<onnx::Declaration>& inputs = source_.model.inputs;
+  const std::vector<formats::Declaration>& inputs = source_.model.inputs;
   if (required_.size() == inputs.size()) return;
   std::vector<int> slots;
   std::vector<Tensor> defaults;
   for (int slot = 0; slot < length(inputs); ++slot) {
-    const std::optional<Tensor> tensor = onnx::default_value(source_.model, slot);
+    const std::optional<Tensor> tensor = formats::default_value(source_.model, slot);
     if (inputs[slot].has_default && !tensor) return;
     slots.push_back(slot);
     defaults.push_back(tensor.value_or(Tensor()));

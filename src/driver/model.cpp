@@ -13,6 +13,7 @@
 #include "driver/describe.h"
 #include "driver/destinations.h"
 #include "driver/dispatcher.h"
+#include "formats/onnx/import.h"
 #include "structured/evaluator.h"
 #include "support/containers.h"
 #include "support/error.h"
@@ -34,7 +35,7 @@ auto guarded(const std::string& file, Work&& work) {
   }
 }
 
-Source make_source(onnx::Model model, Options options) {
+Source make_source(formats::Model model, Options options) {
   if (options.threads < 0) fail("threads must not be negative, but is {}", options.threads);
   const int available = available_threads();
   options.threads = options.threads == 0 ? available : std::min(options.threads, available);
@@ -45,7 +46,7 @@ Source make_source(onnx::Model model, Options options) {
 
 /// The outputs of a model that cannot be compiled yet. Their declared shapes are not trusted.
 std::vector<TensorInfo> declared_outputs(const Source& source) {
-  const auto all = mapped(source.model.outputs, [](const onnx::Declaration& output) {
+  const auto all = mapped(source.model.outputs, [](const formats::Declaration& output) {
     return TensorInfo{output.name, output.type};
   });
   if (source.options.outputs.empty()) return all;
@@ -107,7 +108,7 @@ struct Model::State {
 
 Model::State::State(std::string file_name, Source source)
     : file(std::move(file_name)), dispatcher(std::move(source)) {
-  for (const onnx::Declaration& input : dispatcher.source().model.inputs) {
+  for (const formats::Declaration& input : dispatcher.source().model.inputs) {
     (input.has_default ? optional_inputs : inputs).push_back(describe(input));
     slot_of.emplace(input.name, length(slot_of));
   }

@@ -15,11 +15,11 @@ std::span<std::byte> bytes_of(const Tensor& tensor) {
 }
 
 /// An input that is compiled in never meets the checks of a call, so it meets them here.
-void check_declaration(const onnx::Declaration& input, const Tensor& tensor) {
+void check_declaration(const formats::Declaration& input, const Tensor& tensor) {
   Port port{input.name, input.type.value_or(tensor.type()), {}};
   int dims = 0;
-  for (const onnx::Dimension& axis :
-       input.shape.value_or(std::vector<onnx::Dimension>(tensor.shape().size()))) {
+  for (const formats::Dimension& axis :
+       input.shape.value_or(std::vector<formats::Dimension>(tensor.shape().size()))) {
     port.shape.push_back(axis.size ? Size(*axis.size) : Size(Symbol::dim(dims++)));
   }
   bind_dims({.inputs = {port}}, {&tensor, 1}, dims);
@@ -71,7 +71,7 @@ const Specialization::Rung& Specialization::rung(int index) const {
 }
 
 std::unique_ptr<const Specialization::Rung> Specialization::build(int index) const {
-  const onnx::ImportOptions assumed = assumptions(index);
+  const formats::ImportOptions assumed = assumptions(index);
   std::optional<graph::Graph> graph;
   try {
     graph = build_graph(source_, assumed);
@@ -86,12 +86,12 @@ std::unique_ptr<const Specialization::Rung> Specialization::build(int index) con
   return std::make_unique<Rung>(std::in_place_type<Compilation>, source_, assumed, *graph);
 }
 
-onnx::ImportOptions Specialization::assumptions(int index) const {
-  onnx::ImportOptions assumed{.needed = static_cast<Confidence>(index),
-                              .assume = source_.options.assume,
-                              .outputs = source_.options.outputs};
+formats::ImportOptions Specialization::assumptions(int index) const {
+  formats::ImportOptions assumed{.needed = static_cast<Confidence>(index),
+                                 .assume = source_.options.assume,
+                                 .outputs = source_.options.outputs};
   for (int i = 0; i < length(pins_); ++i) {
-    const onnx::Declaration& input = source_.model.inputs[slots_[i]];
+    const formats::Declaration& input = source_.model.inputs[slots_[i]];
     if (input.has_default) assumed.overridden.insert(input.name);
     switch (pins_[i]) {
       case Pin::Nothing: break;
@@ -106,7 +106,7 @@ onnx::ImportOptions Specialization::assumptions(int index) const {
 Pins Specialization::raised(const graph::NeedsSpecialization& needs) const {
   Pins pins = pins_;
   for (int i = 0; i < length(pins); ++i) {
-    const onnx::Declaration& input = source_.model.inputs[slots_[i]];
+    const formats::Declaration& input = source_.model.inputs[slots_[i]];
     if (contains(needs.contents, input.name)) {
       pins[i] = Pin::Contents;
     } else if (contains(needs.shapes, input.name)) {

@@ -44,7 +44,7 @@ class Specialization {
 
  private:
   std::unique_ptr<const Rung> build(int index) const;
-  onnx::ImportOptions assumptions(int index) const;
+  formats::ImportOptions assumptions(int index) const;
   Pins raised(const graph::NeedsSpecialization& needs) const;
 
   const Source& source_;
