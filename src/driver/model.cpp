@@ -13,7 +13,8 @@
 #include "driver/describe.h"
 #include "driver/destinations.h"
 #include "driver/dispatcher.h"
-#include "formats/onnx/import.h"
+#include "driver/reading.h"
+#include "formats/mlir/syntax.h"
 #include "structured/evaluator.h"
 #include "support/containers.h"
 #include "support/error.h"
@@ -29,6 +30,8 @@ auto guarded(const std::string& file, Work&& work) {
   const DefaultFloatModes modes;
   try {
     return work();
+  } catch (const mlir::SourceError& error) {
+    fail("{}:{}", file.empty() ? "<bytes>" : file, error.what());
   } catch (const Error& error) {
     if (file.empty()) throw;
     fail("{}: {}", file, error.what());
@@ -267,14 +270,15 @@ int Model::compilations() const { return state_->dispatcher.source().code->compi
 Model compile(const std::filesystem::path& path, const Options& options) {
   return Model(guarded(path.string(), [&] {
     return std::make_shared<Model::State>(path.string(),
-                                          make_source(onnx::read_file(path), options));
+                                          make_source(read_file(path, options.entry), options));
   }));
 }
 
 Model compile(std::span<const std::byte> bytes, const Options& options) {
   return Model(guarded("", [&] {
     const std::string_view view(reinterpret_cast<const char*>(bytes.data()), bytes.size());
-    return std::make_shared<Model::State>("", make_source(onnx::read_bytes(view), options));
+    return std::make_shared<Model::State>("",
+                                          make_source(read_bytes(view, options.entry), options));
   }));
 }
 

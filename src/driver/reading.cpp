@@ -1,0 +1,45 @@
+#include "driver/reading.h"
+
+#include <strings.h>
+
+#include <memory>
+#include <string>
+
+#include "formats/mlir/recognize.h"
+#include "formats/onnx/import.h"
+#include "formats/tosa/read.h"
+#include "support/error.h"
+#include "support/file.h"
+
+namespace tilefold {
+namespace {
+
+/// The name matters only for text that starts wrongly, which then gets the right parser's error.
+bool is_mlir(std::string_view bytes, const std::filesystem::path& extension) {
+  mlir::refuse_binary(bytes);
+  return mlir::starts_as_text(bytes) || strcasecmp(extension.c_str(), ".mlir") == 0;
+}
+
+void refuse_entry(std::string_view entry) {
+  if (!entry.empty()) fail("the entry {:?} cannot be chosen: this is not MLIR text", entry);
+}
+
+}  // namespace
+
+formats::Model read_file(const std::filesystem::path& path, std::string_view entry) {
+  const Bytes file = map_file(path);
+  if (is_mlir(file.view, path.extension())) return tosa::read(file, entry);
+  refuse_entry(entry);
+  return onnx::read_file(path);
+}
+
+formats::Model read_bytes(std::string_view bytes, std::string_view entry) {
+  if (is_mlir(bytes, "")) {
+    const auto copy = std::make_shared<const std::string>(bytes);
+    return tosa::read({*copy, copy}, entry);
+  }
+  refuse_entry(entry);
+  return onnx::read_bytes(bytes);
+}
+
+}  // namespace tilefold

@@ -1,0 +1,17 @@
+#pragma once
+
+// Picks the front end for a model. `entry` is that of Options.
+
+#include <filesystem>
+#include <string_view>
+
+#include "formats/common/model.h"
+
+namespace tilefold {
+
+/// Errors do not repeat `path`.
+formats::Model read_file(const std::filesystem::path& path, std::string_view entry);
+/// Keeps nothing of `bytes`.
+formats::Model read_bytes(std::string_view bytes, std::string_view entry);
+
+}  // namespace tilefold
