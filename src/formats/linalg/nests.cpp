@@ -1,0 +1,166 @@
+#include "formats/linalg/nests.h"
+
+#include "formats/linalg/borders.h"
+#include "formats/linalg/reducers.h"
+#include "formats/linalg/scalars.h"
+#include "support/error.h"
+#include "support/overloaded.h"
+
+namespace tilefold::linalg {
+namespace {
+
+using structured::Body;
+using structured::Load;
+using structured::Nest;
+using structured::Node;
+using structured::NodeId;
+using structured::Part;
+using structured::Reducer;
+
+/// Prints nodes of a nest into the body of one linalg.generic.
+class BodyPrinter {
+ public:
+  /// `state` is the result of the nest's reducer, once it has run.
+  BodyPrinter(Block& block, Buffers& buffers, const Body& nodes, std::vector<Axis> axes,
+              std::vector<TensorValue> state = {})
+      : buffers_(buffers),
+        nodes_(nodes),
+        state_(std::move(state)),
+        values_(nodes.size()),
+        generic_(block, std::move(axes), [this](NodeId id) { return values_[id]; }) {}
+
+  Generic& generic() { return generic_; }
+
+  /// Prints `root` and what it still lacks.
+  Value value(NodeId root) {
+    std::vector<bool> needed(root + 1);
+    needed[root] = true;
+    for (NodeId id = root; id >= 0; --id) {
+      if (!needed[id] || std::holds_alternative<Part>(nodes_[id].op)) continue;
+      for (const NodeId operand : nodes_[id].operands) needed[operand] = true;
+    }
+    for (NodeId id = 0; id <= root; ++id) {
+      if (needed[id] && values_[id].name.empty()) values_[id] = print(nodes_[id]);
+    }
+    return values_[root];
+  }
+
+ private:
+  Value print(const Node& node) {
+    Block& body = generic_.body();
+    return match(
+        node.op, [&](Scalar constant) { return body.constant(constant); },
+        [&](const structured::Index& index) { return body.integer(index.value, node.type); },
+        [&](const structured::Holds& holds) { return print(holds.predicate); },
+        [&](const Load& load) {
+          const Element element = buffers_.element(load.access);
+          if (load.predicate.empty()) return generic_.read(element);
+          return generic_.read_if(print(load.predicate), element);
+        },
+        [&](ScalarOp op) {
+          const auto operands = mapped(node.operands, [&](NodeId id) { return values_[id]; });
+          if (op == ScalarOp::Bitcast) return bitcast(body, operands[0], node.type);
+          return is_conversion(op) ? cast(body, operands[0], node.type) : apply(body, op, operands);
+        },
+        [&](Part part) {
+          return cast(body, generic_.read(at_each_point(state_[part.position])), node.type);
+        },
+        [](const auto&) -> Value { throw InternalError("a node has no value of its own"); });
+  }
+
+  Value print(const structured::Predicate& predicate) {
+    Block& body = generic_.body();
+    Value all = body.compare("sge", predicate.front(), 0);
+    for (const Size& condition : std::span(predicate).subspan(1)) {
+      all = apply(body, ScalarOp::And, {all, body.compare("sge", condition, 0)});
+    }
+    return all;
+  }
+
+  Buffers& buffers_;
+  const Body& nodes_;
+  std::vector<TensorValue> state_;
+  std::vector<Value> values_;
+  Generic generic_;
+};
+
+/// The operand of a node that is a Cast or a Narrow; any other node itself.
+NodeId before_conversion(const Body& body, NodeId id) {
+  const auto* op = std::get_if<ScalarOp>(&body[id].op);
+  return op && (*op == ScalarOp::Cast || *op == ScalarOp::Narrow) ? body[id].operands[0] : id;
+}
+
+/// Where the result allows it, the state has the result's types at once, and no epilogue follows.
+TensorValue print_reduction(Block& block, Buffers& buffers, const Nest& nest, const Node& node) {
+  const Body& body = nest.body;
+  const auto& reducer = std::get<Reducer>(node.op);
+  const NodeId result = nest.stores.front().value;
+  const DType type = body[result].type;
+  const auto* part = std::get_if<Part>(&body[before_conversion(body, result)].op);
+
+  BodyPrinter sweep(block, buffers, body, nest.axes);
+  const NodeId narrow = before_conversion(body, node.operands[0]);
+  const bool stays_half = selects_element(reducer) && is_half(body[narrow].type);
+  std::vector next{sweep.value(stays_half ? narrow : node.operands[0])};
+  if (has_index(reducer)) {
+    next.push_back(sweep.generic().body().integer(body.as_index(node.operands[1]), type));
+  } else if (state_parts(reducer) == 2) {
+    next.push_back(sweep.value(node.operands[1]));
+  }
+  std::vector<TensorValue> state = reduce(block, sweep.generic(), reducer, next);
+  if (part && state[part->position].type == type) return state[part->position];
+
+  BodyPrinter epilogue(block, buffers, body, parallel_axes(sweep.generic().result_shape()), state);
+  return epilogue.generic().finish_map(epilogue.value(result));
+}
+
+/// What the nest stores, as a tensor of `shape`, the extents of its kept axes.
+TensorValue print_result(Block& block, Buffers& buffers, const Nest& nest, const Shape& shape) {
+  const NodeId result = nest.stores.front().value;
+  if (contains(shape, 0)) return empty(block, nest.body[result].type, shape);
+  for (const Node& node : nest.body) {
+    if (std::holds_alternative<Reducer>(node.op))
+      return print_reduction(block, buffers, nest, node);
+  }
+  if (auto tensor = print_borders(block, buffers, nest.body, result, shape)) return *tensor;
+  BodyPrinter map(block, buffers, nest.body, nest.axes);
+  return map.generic().finish_map(map.value(result));
+}
+
+std::optional<View> as_view(Buffers& buffers, const Node& stored, const Shape& shape) {
+  const auto* load = std::get_if<Load>(&stored.op);
+  if (load == nullptr || !load->predicate.empty() || contains(shape, 0)) return std::nullopt;
+  Element source = buffers.element(load->access);
+  return is_strided(source) ? std::optional(View{shape, std::move(source)}) : std::nullopt;
+}
+
+/// The box of its buffer that a nest's store fills.
+std::vector<Range> stored_box(const Nest& nest) {
+  std::vector<Range> box;
+  for (const structured::Dimension& dim : nest.stores.front().access.dims) {
+    const int axis = length(box);
+    box.push_back({dim.index - Symbol::axis(axis), nest.axes[axis].extent});
+    ensure(!varies(box.back().start), "a store does not follow its nest's axes");
+  }
+  return box;
+}
+
+}  // namespace
+
+void print_nest(Block& block, Buffers& buffers, const Nest& nest) {
+  ensure(nest.stores.size() == 1, "a nest has been fused");
+  const auto& [access, value] = nest.stores.front();
+  const Shape shape = shape_of(access);
+  const std::vector<Range> box = stored_box(nest);
+  if (box != whole_ranges(shape)) {
+    const TensorValue part = print_result(block, buffers, nest, counts(box));
+    buffers.set(access.buffer,
+                insert_slice(block, part, buffers.tensor(access.buffer, shape), box));
+  } else if (std::optional<View> view = as_view(buffers, nest.body[value], shape)) {
+    buffers.set(access.buffer, std::move(*view));
+  } else {
+    buffers.set(access.buffer, print_result(block, buffers, nest, shape));
+  }
+}
+
+}  // namespace tilefold::linalg
