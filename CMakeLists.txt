@@ -54,10 +54,11 @@ tilefold_layer(runtime USES shape routines)
 tilefold_layer(tile USES fuse runtime)
 tilefold_layer(backend/cpu USES tile LIBRARIES tilefold_llvm)
 tilefold_layer(graph USES structured)
+tilefold_layer(formats/linalg USES structured)
 tilefold_layer(formats/common USES graph)
 tilefold_layer(formats/onnx USES formats/common)
 tilefold_layer(formats/tosa USES formats/common formats/mlir)
-tilefold_layer(driver USES formats/onnx formats/tosa backend/cpu)
+tilefold_layer(driver USES formats/linalg formats/onnx formats/tosa backend/cpu)
 
 # The public interface: include/tilefold, and none of the layers' headers.
 add_library(tilefold_library INTERFACE)

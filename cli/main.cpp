@@ -95,7 +95,8 @@ void add_output_option(CLI::App& command, Request& request) {
 }
 
 void add_level_option(CLI::App& command, Request& request) {
-  static const std::vector<std::string> kNames{"graph", "structured", "kernels", "tile", "llvm"};
+  static const std::vector<std::string> kNames{"graph", "structured", "kernels",
+                                               "tile",  "llvm",       "linalg"};
   const auto set_level = [&](const std::string& name) {
     request.level = static_cast<Level>(std::ranges::find(kNames, name) - kNames.begin());
   };

@@ -67,8 +67,9 @@ struct Report {
 std::string to_string(const TensorInfo& info);
 std::string to_string(const Report& report);
 
-/// The levels that a model passes through, from first to last.
-enum class Level : std::uint8_t { Graph, Structured, Kernels, Tile, Llvm };
+/// The levels that a model passes through, from first to last, and then Linalg: the structured
+/// level as MLIR text.
+enum class Level : std::uint8_t { Graph, Structured, Kernels, Tile, Llvm, Linalg };
 
 /// A compiled model. Copies share it, and all members may be called concurrently. A mistake throws
 /// an Error and leaves the model usable.

@@ -10,7 +10,8 @@ from numpy.typing import NDArray
 
 from tilefold import _native
 
-_LEVELS = ("graph", "structured", "kernels", "tile", "llvm")  # as in C++'s enum Level
+# As in C++'s enum Level.
+_LEVELS = ("graph", "structured", "kernels", "tile", "llvm", "linalg")
 
 
 @dataclass(frozen=True)

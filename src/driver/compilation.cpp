@@ -2,6 +2,7 @@
 
 #include <utility>
 
+#include "formats/linalg/print.h"
 #include "graph/lower.h"
 #include "structured/finite.h"
 #include "support/error.h"
@@ -41,6 +42,7 @@ std::string to_string(const Source& source, const Compilation& compilation, Leve
     case Level::Kernels: return compilation.executable.kernel_text();
     case Level::Tile: return compilation.executable.tile_text();
     case Level::Llvm: return compilation.executable.llvm_text();
+    case Level::Linalg: return linalg::print(compilation.program);
   }
   fail("there is no level {}", static_cast<int>(level));
 }
