@@ -25,7 +25,8 @@ Block::Block(Block* parent, SymbolSource axes_and_nodes)
     : parent_(parent),
       function_(parent->function_),
       symbols_(std::move(axes_and_nodes)),
-      depth_(parent->depth_ + 1) {}
+      depth_(parent->depth_ + 1),
+      is_scalar_(symbols_ || parent->is_scalar_) {}
 
 std::string Block::fresh_name(std::string_view prefix) {
   return fmt::format("%{}{}", prefix, function_->names_taken_[std::string(prefix)]++);
@@ -48,7 +49,7 @@ std::vector<std::string> Block::add(std::string_view op, int results) {
     text_ += fmt::format("{}// {}\n", indent(depth_), on_one_line(comment_));
   }
   std::vector<std::string> names(results);
-  for (std::string& name : names) name = fresh_name();
+  for (std::string& name : names) name = fresh_name(is_scalar_ ? "s" : "");
   text_ += fmt::format("{}{}{}{}\n", indent(depth_), listed(names), results == 0 ? "" : " = ", op);
   return names;
 }

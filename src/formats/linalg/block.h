@@ -79,6 +79,7 @@ class Block {
   Block* function_ = this;
   SymbolSource symbols_;
   int depth_ = 1;
+  bool is_scalar_ = false;  ///< whether it is inside a loop nest
   std::string constants_, text_;
   std::string comment_, last_comment_;
   std::unordered_map<std::string, std::string> defined_;  ///< the name of each op's result

@@ -17,6 +17,8 @@ using structured::NodeId;
 using structured::Part;
 using structured::Reducer;
 
+constexpr std::int64_t kLongestRunningTotal = 1024;
+
 /// Prints nodes of a nest into the body of one linalg.generic.
 class BodyPrinter {
  public:
@@ -90,6 +92,15 @@ NodeId before_conversion(const Body& body, NodeId id) {
   return op && (*op == ScalarOp::Cast || *op == ScalarOp::Narrow) ? body[id].operands[0] : id;
 }
 
+/// Linalg adds in order, so a long float32 sum would drift, and at last stop growing. A contraction
+/// is left as it is, in the form that MLIR's transformations know.
+bool needs_float64(const Body& body, const Node& node, DType result, const Size& count) {
+  const Reducer::Kind kind = std::get<Reducer>(node.op).kind;
+  const bool is_contraction = std::holds_alternative<ScalarOp>(body[node.operands[0]].op);
+  return (kind == Reducer::Kind::Sum || kind == Reducer::Kind::SumApart) &&
+         result == DType::Float32 && !is_contraction && !is_at_most(count, kLongestRunningTotal);
+}
+
 /// Where the result allows it, the state has the result's types at once, and no epilogue follows.
 TensorValue print_reduction(Block& block, Buffers& buffers, const Nest& nest, const Node& node) {
   const Body& body = nest.body;
@@ -107,6 +118,9 @@ TensorValue print_reduction(Block& block, Buffers& buffers, const Nest& nest, co
   } else if (state_parts(reducer) == 2) {
     next.push_back(sweep.value(node.operands[1]));
   }
+  if (needs_float64(body, node, type, sweep.generic().reduced_count())) {
+    for (Value& term : next) term = cast(sweep.generic().body(), term, DType::Float64);
+  }
   std::vector<TensorValue> state = reduce(block, sweep.generic(), reducer, next);
   if (part && state[part->position].type == type) return state[part->position];
 
@@ -121,6 +135,10 @@ TensorValue print_result(Block& block, Buffers& buffers, const Nest& nest, const
   for (const Node& node : nest.body) {
     if (std::holds_alternative<Reducer>(node.op))
       return print_reduction(block, buffers, nest, node);
+  }
+  const auto* index = std::get_if<structured::Index>(&nest.body[result].op);
+  if (index && !varies(index->value)) {
+    return filled(block, block.integer(index->value, nest.body[result].type), shape);
   }
   if (auto tensor = print_borders(block, buffers, nest.body, result, shape)) return *tensor;
   BodyPrinter map(block, buffers, nest.body, nest.axes);

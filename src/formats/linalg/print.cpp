@@ -41,13 +41,33 @@ Value holds(Block& block, const Condition& condition) {
   return apply(block, ScalarOp::Or, {is_equal, has_one});
 }
 
-void print_size_checks(Block& block, const Facts& facts) {
-  for (const Check& check : facts.checks()) {
+/// Where a call gives a Dim symbol its value.
+struct Place {
+  int input = 0, axis = 0;
+};
+
+std::vector<Place> places_of_dims(const Program& program) {
+  std::vector<Place> places(program.facts.dim_names().size());
+  for (int input = 0; input < length(program.inputs); ++input) {
+    const Shape& shape = program.signature.inputs[input].shape;
+    for (int axis = 0; axis < length(shape); ++axis) {
+      if (const auto symbol = shape[axis].symbol()) places[symbol->id] = {input, axis};
+    }
+  }
+  return places;
+}
+
+void print_size_checks(Block& block, const Program& program, const std::vector<Place>& places) {
+  // The user's own names may repeat.
+  const std::vector<std::string> names = mapped(places, [&](Place place) {
+    return fmt::format("dim({}, {})", program.signature.inputs[place.input].name, place.axis);
+  });
+  for (const Check& check : program.facts.checks()) {
     const std::string rule = check.confidence == Confidence::Certain
                                  ? check.rule
                                  : "this function was lowered for other sizes";
     block.assert_that(holds(block, check),
-                      fmt::format("{}: expected {}", rule, to_string(check, facts.dim_names())));
+                      fmt::format("{}: expected {}", rule, to_string(check, names)));
   }
 }
 
@@ -83,21 +103,6 @@ void print_steps(Block& block, Buffers& buffers, const Program& program) {
   }
 }
 
-/// Takes each Dim symbol from the axis of an argument that has it.
-Block::SymbolSource dims_of(const std::vector<TensorValue>& arguments) {
-  std::unordered_map<int, std::pair<TensorValue, int>> places;
-  for (const TensorValue& argument : arguments) {
-    for (int axis = 0; axis < length(argument.shape); ++axis) {
-      if (const auto symbol = argument.shape[axis].symbol()) places[symbol->id] = {argument, axis};
-    }
-  }
-  return [places = std::move(places)](Block& block, Symbol symbol) {
-    const auto& [argument, axis] = places.at(symbol.id);
-    return block.define("tensor.dim {}, {} : {}", argument.name, block.index(axis),
-                        type_of(argument));
-  };
-}
-
 std::string print_port(const Port& port) {
   return fmt::format("{} {{tilefold.name = {}}}", tensor_type(port.type, port.shape),
                      string_literal(port.name));
@@ -115,8 +120,13 @@ std::string print(const Program& program) {
     parameters.push_back(arguments.back().name + ": " + print_port(port));
   }
 
-  Block block(dims_of(arguments));
-  print_size_checks(block, program.facts);
+  const std::vector<Place> places = places_of_dims(program);
+  Block block([&](Block& function, Symbol dim) {
+    const auto [input, axis] = places[dim.id];
+    return function.define("tensor.dim {}, {} : {}", arguments[input].name, function.index(axis),
+                           type_of(arguments[input]));
+  });
+  print_size_checks(block, program, places);
   Buffers buffers(program, block);
   for (int i = 0; i < length(inputs); ++i) {
     buffers.set(program.inputs[i],

@@ -28,6 +28,8 @@ constexpr auto kSpellings = std::to_array<Spelling>({
     {Max, "arith.maximumf", "arith.maxsi", "arith.maxui"},
     {MinNumber, "arith.minnumf", "arith.minsi", "arith.minui"},
     {MaxNumber, "arith.maxnumf", "arith.maxsi", "arith.maxui"},
+    {MinFinite, "arith.minimumf"},
+    {MaxFinite, "arith.maximumf"},
     {Equal, "oeq", "eq", "eq"},
     {NotEqual, "une", "ne", "ne"},
     {Less, "olt", "slt", "ult"},
