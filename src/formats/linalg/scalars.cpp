@@ -23,7 +23,7 @@ constexpr auto kSpellings = std::to_array<Spelling>({
     {Rem, "arith.remf", "arith.remsi", "arith.remui"},
     {Pow, "math.powf", "math.ipowi", "math.ipowi"},
     {Neg, "arith.negf"},
-    {Abs, "math.absf", "math.absi"},
+    {Abs, "math.absf"},
     {Min, "arith.minimumf", "arith.minsi", "arith.minui"},
     {Max, "arith.maximumf", "arith.maxsi", "arith.maxui"},
     {MinNumber, "arith.minnumf", "arith.minsi", "arith.minui"},
@@ -84,14 +84,12 @@ Value modulo(Block& block, const Value& a, const Value& b) {
   Value rest = apply(block, Rem, {a, b});
   if (is_unsigned_integer(a.type)) return rest;
   const Value zero = block.constant(a.type, 0);
-  const Value is_negative = bare(block, Less, {rest, zero});
-  const Value signs_differ = bare(block, Xor, {is_negative, bare(block, Less, {b, zero})});
+  const Value is_negative = bare(block, Less, {b, zero});
+  const Value signs_differ = bare(block, Xor, {bare(block, Less, {rest, zero}), is_negative});
   const Value moved = select(block, signs_differ, bare(block, Add, {rest, b}), rest);
-  Value signed_zero = zero;
-  if (is_float(a.type)) {
-    signed_zero = {
-        block.define("math.copysign {}, {} : {}", zero.name, b.name, element_type(a.type)), a.type};
-  }
+  const Value negative_zero = block.constant(Scalar::from_double(a.type, -0.0));
+  const Value signed_zero =
+      is_float(a.type) ? select(block, is_negative, negative_zero, zero) : zero;
   return select(block, bare(block, Equal, {rest, zero}), signed_zero, moved);
 }
 
@@ -108,7 +106,7 @@ Value integer_power(Block& block, const Value& base, const Value& exponent) {
   const Value is_negative = bare(block, Less, {exponent, zero});
   const Value power = bare(block, Pow, {base, select(block, is_negative, parity, exponent)});
   const Value is_fraction =
-      bare(block, And, {is_negative, compare(block, "ne", bare(block, Abs, {base}), one)});
+      bare(block, And, {is_negative, compare(block, "ne", apply(block, Abs, {base}), one)});
   return select(block, is_fraction, zero, power);
 }
 
@@ -154,7 +152,7 @@ Value apply(Block& block, ScalarOp op, const std::vector<Value>& operands) {
     case ShiftRight: return shift(block, op, a, b);
     case Neg: return bare(block, Sub, {block.constant(a.type, 0), a});
     case Not: return bare(block, Xor, {a, block.constant(a.type, -1)});
-    case Abs: return is_signed_integer(a.type) ? bare(block, op, operands) : a;
+    case Abs: return is_signed_integer(a.type) ? bare(block, Max, {a, apply(block, Neg, {a})}) : a;
     default: return bare(block, op, operands);
   }
 }

@@ -33,12 +33,13 @@ struct Regrouping {
 };
 
 /// Whether the axes of `from` and `to` hold equally many elements, as MLIR's verifier can accept.
+/// MLIR 22 cannot lower an expansion into several dynamic sizes.
 bool can_regroup(std::span<const Size> from, std::span<const Size> to) {
   return cancelled(product(from)) == cancelled(product(to)) &&
-         std::ranges::any_of(from, is_dynamic) == std::ranges::any_of(to, is_dynamic);
+         (std::ranges::any_of(from, is_dynamic) ? 1 : 0) == std::ranges::count_if(to, is_dynamic);
 }
 
-/// Adds the shortest runs that match. Axes of size 1 at the end join the last run.
+/// Adds the shortest runs that match and that end neither shape, or both.
 bool add_runs(Regrouping& runs, std::span<const Size> from, std::span<const Size> to) {
   const int from_start = runs.from_ends.empty() ? 0 : runs.from_ends.back();
   const int to_start = runs.to_ends.empty() ? 0 : runs.to_ends.back();
