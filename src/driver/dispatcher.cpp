@@ -101,7 +101,7 @@ void Dispatcher::prepare_for_optional_inputs() {
   std::vector<int> slots;
   std::vector<Tensor> defaults;
   for (int slot = 0; slot < length(inputs); ++slot) {
-    const std::optional<Tensor> tensor = formats::default_value(source_.model, slot);
+    const std::optional<Tensor>& tensor = inputs[slot].default_value;
     if (inputs[slot].has_default && !tensor) return;
     slots.push_back(slot);
     defaults.push_back(tensor.value_or(Tensor()));

@@ -58,7 +58,7 @@ MISTAKES = [
     ("transpose", [X], "perms = [0, 0]", "axis 0 is given twice"),
     ("transpose", [X], "perms = [-1, 0]", "an axis may not be negative"),
     ("conv2d", [IMAGE[..., :1], *LAYER[1:]], WINDOW, "the same number of channels"),
-    ("conv2d", [*LAYER[:2], X[:, 0]], WINDOW, "must be equal or 1"),
+    ("conv2d", [*LAYER[:2], X[:, 0]], WINDOW, "must be 1 or equal"),
     ("conv2d", LAYER, WINDOW.replace("stride = [1", "stride = [0"), "must be positive"),
     ("conv2d", LAYER, WINDOW + ", acc_type = i32", "does not suit a sum in float32"),
     ("conv2d", LAYER, WINDOW + ", group = 2", 'attribute "group" is unknown'),

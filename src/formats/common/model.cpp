@@ -147,8 +147,4 @@ void check_assumptions(const Model& model, const std::vector<std::string>& assum
   for (const std::string& text : assume) tilefold::assume(facts, text, axes);
 }
 
-std::optional<Tensor> default_value(const Model& model, int slot) {
-  return model.inputs[slot].default_value;
-}
-
 }  // namespace tilefold::formats

@@ -73,7 +73,4 @@ void check_supported(const Model& model, const std::vector<std::string>& outputs
 /// contradict the others. `import` does this too, but may ask to be specialised first.
 void check_assumptions(const Model& model, const std::vector<std::string>& assume);
 
-/// What input number `slot` is unless a call passes it, if it has a default that can be read.
-std::optional<Tensor> default_value(const Model& model, int slot);
-
 }  // namespace tilefold::formats

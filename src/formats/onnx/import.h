@@ -10,13 +10,8 @@
 
 namespace tilefold::onnx {
 
-using formats::check_assumptions;
-using formats::check_supported;
 using formats::Declaration;
-using formats::default_value;
 using formats::Dimension;
-using formats::import;
-using formats::ImportOptions;
 using formats::Model;
 
 /// Maps the file, and any external data beside it. Errors do not repeat `path`.

@@ -82,8 +82,7 @@ bool Call::flag(std::string_view name, std::optional<bool> otherwise) {
 }
 
 double Call::real(std::string_view name) {
-  const mlir::Attribute* attribute = find(name);
-  const auto* whole = attribute ? std::get_if<std::int64_t>(&attribute->value) : nullptr;
+  const auto* whole = mlir::get<std::int64_t>(find(name));
   return whole != nullptr ? static_cast<double>(*whole) : required<double>(name);
 }
 

@@ -58,8 +58,7 @@ class Surveyor {
   }
 
   Extent visit_callee(const mlir::Operation& call, int depth) {
-    const mlir::Attribute* attribute = find(call.attributes, "callee");
-    const auto* name = attribute ? std::get_if<std::string>(&attribute->value) : nullptr;
+    const auto* name = mlir::get<std::string>(find(call.attributes, "callee"));
     if (name == nullptr) fail_at(module_, call.position, "the call names no function");
     const mlir::Function* callee = by_name_[*name];
     if (callee == nullptr || !callee->body) {

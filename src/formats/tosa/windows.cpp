@@ -12,19 +12,6 @@ graph::Window make_window(const Shape& sizes, const Integers& strides, const Int
   })};
 }
 
-Value channels_first(Value image) {
-  Axes order = graph::axis_range(0, image.rank());
-  std::rotate(order.begin() + 1, order.end() - 1, order.end());
-  return transpose(image, order);
-}
-
-Value patches(Value image, const graph::Window& window, Scalar fill) {
-  const Value cells = window_cells(channels_first(image), window, fill);
-  Axes order = graph::axis_range(0, cells.rank());
-  std::rotate(order.begin() + 1, order.begin() + 2, order.end());
-  return transpose(cells, order);
-}
-
 void check_accumulator(Call& call, DType summed_in) {
   const std::optional<mlir::Type> asked = call.optional<mlir::Type>("acc_type");
   if (!asked) return;

@@ -11,11 +11,6 @@ namespace tilefold::tosa {
 graph::Window make_window(const Shape& sizes, const Integers& strides, const Integers& dilations,
                           const Integers& pads);
 
-/// A view of `image` as [n, channels, sizes...], which is what the composites slide over.
-Value channels_first(Value image);
-/// A view of `image` as [n, window counts..., window sizes..., channels].
-Value patches(Value image, const graph::Window& window, Scalar fill);
-
 /// Reads "acc_type". Sums are never narrower than it asks: float16 adds up in float32.
 void check_accumulator(Call& call, DType summed_in);
 

@@ -43,21 +43,32 @@ Track lay_out(Graph& graph, const Window& window, const Window::Axis& axis, cons
   return track;
 }
 
-std::vector<Track> lay_out(Value value, const Window& window) {
-  int axis = value.rank() - length(window.axes);
+std::vector<Track> lay_out(Value value, const Window& window, int later = 0) {
+  int axis = value.rank() - length(window.axes) - later;
   return mapped(window.axes, [&](const Window::Axis& along) {
     return lay_out(value.graph(), window, along, value.size(axis++));
   });
 }
 
-Value cells(Value value, const std::vector<Track>& tracks, Scalar fill) {
-  Shape before(value.rank() - tracks.size()), after = before;
+/// The axes of `tracks` are the last but for `later` ones.
+Value padded(Value value, const std::vector<Track>& tracks, Scalar fill, int later) {
+  Shape before(value.rank() - length(tracks) - later), after = before;
   for (const Track& track : tracks) {
     before.push_back(track.before);
     after.push_back(track.after + track.overhang);
   }
-  return windows(pad(value, before, after, constant(value.graph(), fill)),
-                 mapped(tracks, [](const Track& track) { return track.window; }));
+  before.resize(value.rank());
+  after.resize(value.rank());
+  return pad(value, before, after, constant(value.graph(), fill));
+}
+
+Value slide(Value value, const std::vector<Track>& tracks) {
+  return windows(value, mapped(tracks, [](const Track& track) { return track.window; }));
+}
+
+/// [..., sizes...] becomes [..., window counts..., window sizes...].
+Value cells(Value value, const std::vector<Track>& tracks, Scalar fill) {
+  return slide(padded(value, tracks, fill, 0), tracks);
 }
 
 Value zero_padded_cells(Value value, const std::vector<Track>& tracks) {
@@ -95,24 +106,26 @@ Value counted_cells(Graph& graph, const Track& track, int later, Counted counted
   return cells_before(starts, track, end) - cells_before(starts, track, track.before);
 }
 
-}  // namespace
-
-Value window_cells(Value value, const Window& window, Scalar fill) {
-  return cells(value, lay_out(value, window), fill);
-}
-
-Value cell_counts(Value value, const Window& window, Counted counted) {
-  Value count = size_value(value.graph(), 1);
-  int later = length(window.axes);
-  for (const Track& track : lay_out(value, window)) {
-    count = count * counted_cells(value.graph(), track, --later, counted);
-  }
+Value counted_cells(Graph& graph, const std::vector<Track>& tracks, Counted counted) {
+  Value count = size_value(graph, 1);
+  int later = length(tracks);
+  for (const Track& track : tracks) count = count * counted_cells(graph, track, --later, counted);
   return count;
 }
 
+/// Moves axis `from` to position `to`.
+Value move_axis(Value value, int from, int to) {
+  Axes order = axis_range(0, value.rank());
+  order.erase(order.begin() + from);
+  order.insert(order.begin() + to, from);
+  return transpose(value, order);
+}
+
+}  // namespace
+
 Value max_pool(Value value, const Window& window) {
-  return reduce(window_cells(value, window, Scalar::lowest(value.type())), {Reducer::Kind::Max},
-                cell_axes(value, window), false);
+  return reduce(cells(value, lay_out(value, window), Scalar::lowest(value.type())),
+                {Reducer::Kind::Max}, cell_axes(value, window), false);
 }
 
 Value max_pool_indices(Value value, const Window& window, bool column_major) {
@@ -152,7 +165,7 @@ Value sum_pool(Value value, const Window& window) {
 
 Value average_pool(Value value, const Window& window, Counted counted) {
   const Value x = widen_float(value);
-  const Value count = cast(cell_counts(x, window, counted), x.type());
+  const Value count = cast(counted_cells(x.graph(), lay_out(x, window), counted), x.type());
   return narrow(sum_pool(x, window) / count, value.type());
 }
 
@@ -186,6 +199,18 @@ Value convolve(Value value, Value weights, const Window& window, std::int64_t gr
   const Value cells = zero_padded_cells(widen(grouped), lay_out(value, window));
   const Value sums = narrow(contract({cells, widen(kernels)}, {input, kernel}, result), type);
   return reshape(sums, joined({value.size(0), weights.size(0)}, sizes_between(sums, 3, rank + 1)));
+}
+
+Value patches(Value image, const Window& window, Scalar fill) {
+  const std::vector<Track> tracks = lay_out(image, window, 1);
+  // Padded first, the image keeps its channels last where it is stored.
+  const Value view = slide(move_axis(padded(image, tracks, fill, 1), image.rank() - 1, 1), tracks);
+  return move_axis(view, 1, view.rank() - 1);
+}
+
+Value real_cells(Value image, const Window& window) {
+  return with_trailing_axes(counted_cells(image.graph(), lay_out(image, window, 1), Counted::Real),
+                            1);
 }
 
 }  // namespace tilefold::graph

@@ -27,11 +27,6 @@ struct Window {
 /// The cells of a window that an average is taken over.
 enum class Counted : std::uint8_t { Real, RealAndPadding, All };
 
-/// A view of [..., sizes...] as [..., window counts..., window sizes...], with `fill` for padding.
-Value window_cells(Value value, const Window& window, Scalar fill);
-/// How many cells of each window are `counted`, in an int64 tensor that broadcasts to the windows.
-Value cell_counts(Value value, const Window& window, Counted counted);
-
 Value max_pool(Value value, const Window& window);
 /// Where in the flattened `value` each window has its first maximum, or -1 if it holds only
 /// padding. With `column_major`, the window's axes are flattened in reverse order.
@@ -42,5 +37,12 @@ Value lp_pool(Value value, const Window& window, double p);
 
 /// Correlates [n, c, ...] with `weights` of [m, c / groups, window sizes...], to give [n, m, ...].
 Value convolve(Value value, Value weights, const Window& window, std::int64_t groups);
+
+// For an image of [n, sizes..., channels], where the window slides over the sizes.
+
+/// A view of [n, window counts..., window sizes..., channels], with `fill` for padding.
+Value patches(Value image, const Window& window, Scalar fill);
+/// How many cells of each window are no padding, as int64 of [window counts..., 1] or less.
+Value real_cells(Value image, const Window& window);
 
 }  // namespace tilefold::graph

@@ -56,8 +56,7 @@ Value import_average_pool(Call& call) {
   const graph::Window window = read_pooling_window(call, 3);
 
   const Value total = sum(patches(elements, window, Scalar::from_int(type, 0)), kCellAxes, false);
-  const Value count =
-      with_trailing_axes(cell_counts(channels_first(x), window, graph::Counted::Real), 1);
+  const Value count = real_cells(x, window);
   if (is_float(type)) return narrow(total / cast(count, type), x.type());
   if (type != DType::Int32) call.graph().fail("the input must have up to 32 bits");
   return uncentered(scale_by_reciprocal(total, count), output_zero, integer_range(x.type()),
