@@ -18,6 +18,7 @@ from workload import Workload, element_type
 
 Feeds = dict[str, np.ndarray]
 Call = Callable[[], Any]
+Engine = Callable[[Workload, Feeds, int], Call]
 
 # oneDNN serves OpenVINO and PyTorch. ONNX Runtime has no such setting.
 AVX2_CAPS = {
@@ -147,21 +148,21 @@ def floor(work: Workload, feeds: Feeds, threads: int) -> Call:
     return lambda: library.stream(*aligned(source), *aligned(sink), threads)
 
 
-PEERS: dict[str, Callable[[Workload, Feeds, int], Call]] = {
+PEERS: dict[str, Engine] = {
     "onnxruntime": onnxruntime,
     "openvino": openvino,
     "torch": torch_eager,
     "inductor": functools.partial(torch_eager, compiled=True),
     "xla": xla,
 }
-ENGINES: dict[str, Callable[[Workload, Feeds, int], Call]] = {
+ENGINES: dict[str, Engine] = {
     "tilefold": tilefold,
     **PEERS,
     "floor": floor,
 }
 
 
-def choose(name: str, avx2: bool) -> Callable[[Workload, Feeds, int], Call]:
+def choose(name: str, avx2: bool) -> Engine:
     """The engine of that name. A cap on a peer holds for the process, and must precede its use."""
     if avx2:
         os.environ.update(AVX2_CAPS)

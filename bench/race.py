@@ -118,9 +118,12 @@ def take_turns(
 
 
 def serve(engine: str, threads: int, avx2: bool, pipe: Connection) -> None:
+    answer_requests(engines.choose(engine, avx2), threads, pipe)
+
+
+def answer_requests(prepare: engines.Engine, threads: int, pipe: Connection) -> None:
     """Answers (workload, seed) with the first call's time and outputs, and seconds with a turn."""
     keep_to_cores(threads)
-    prepare = engines.choose(engine, avx2)
     call: engines.Call | None = None
     for request in iter(pipe.recv, None):
         if isinstance(request, float) and call:
@@ -133,7 +136,9 @@ def serve(engine: str, threads: int, avx2: bool, pipe: Connection) -> None:
             call = prepare(work, feeds, threads)
             outputs = call()
             first = time.perf_counter() - start
-            pipe.send((first, None if engine == "floor" else engines.to_numpy(work, outputs)))
+            pipe.send(
+                (first, None if prepare is engines.floor else engines.to_numpy(work, outputs))
+            )
         except Exception as error:  # a peer may fail in any way
             pipe.send(f"{type(error).__name__}: {' '.join(str(error).split())[:120]}")
 
@@ -182,14 +187,17 @@ def matching(
     return [name for name in names if any(fnmatch.fnmatch(name, p) for p in patterns or ["*"])]
 
 
-def engine_names(text: str) -> list[str]:
-    names = text.split(",")
-    if not set(names) <= set(engines.ENGINES):
-        raise argparse.ArgumentTypeError(f"the engines are {','.join(engines.ENGINES)}")
-    return list(dict.fromkeys(names))
+def add_options(
+    parser: argparse.ArgumentParser,
+    default_engines: Iterable[str],
+    known_engines: Collection[str] = engines.ENGINES,
+) -> None:
+    def engine_names(text: str) -> list[str]:
+        names = text.split(",")
+        if not set(names) <= set(known_engines):
+            raise argparse.ArgumentTypeError(f"the engines are {','.join(known_engines)}")
+        return list(dict.fromkeys(names))
 
-
-def add_options(parser: argparse.ArgumentParser, default_engines: Iterable[str]) -> None:
     parser.add_argument("--engines", type=engine_names, default=",".join(default_engines))
     parser.add_argument("--threads", type=int, default=len(os.sched_getaffinity(0)))
     parser.add_argument("--rounds", type=int, default=3)

@@ -13,8 +13,12 @@ TITLES = {
     "torch": "PyTorch",
     "inductor": "Inductor",
     "xla": "XLA",
+    "onnx": "tilefold on ONNX",
+    "iree": "IREE",
+    "over_onnx": "TOSA over ONNX",
 }
-FORMATS = {"lead": ".2f", "kernels": "d"}  # any other column is an engine's time
+# Any other column is an engine's time.
+FORMATS = {"lead": ".2f", "over_onnx": ".2f", "kernels": "d"}
 
 
 @dataclass

@@ -8,6 +8,7 @@ import pytest
 import engines
 import race
 import tilefold
+import tosa_race
 from programs import ROOT, python
 from race import PATHS
 from workload import Workload
@@ -30,19 +31,42 @@ def other_sizes(work):
 
 def test_the_race_has_all_its_workloads():
     assert (len(PATHS), len(HELD_OUT)) == (20, 10)
+    assert {path.stem for path in PATHS} - tosa_race.PATHS.keys() == {"top_k"}
 
 
-@pytest.mark.parametrize("isa", [None, "avx2"])
-@pytest.mark.parametrize("path", PATHS + HELD_OUT, ids=lambda path: path.stem)
-def test_workload_agrees_with_numpy(path, isa):
-    model = tilefold.compile((full := Workload.read(path)).model, isa=isa)
-    for seed, sizes in enumerate(other_sizes(full)):
+def assert_agrees_with_numpy(model, full, all_sizes):
+    for seed, sizes in enumerate(all_sizes):
         work = full.at(**sizes)
         feeds = work.inputs(seed)
         if "keep" in feeds:
             feeds["keep"][:, 0] = True  # the mean of no tokens is NaN, which agrees with nothing
         got = list(model.run(feeds).values())
         assert race.agrees(work, got, engines.reference(work, feeds)), sizes
+
+
+@pytest.mark.parametrize("isa", [None, "avx2"])
+@pytest.mark.parametrize("path", PATHS + HELD_OUT, ids=lambda path: path.stem)
+def test_workload_agrees_with_numpy(path, isa):
+    full = Workload.read(path)
+    assert_agrees_with_numpy(tilefold.compile(full.model, isa=isa), full, other_sizes(full))
+
+
+@pytest.mark.parametrize("name", tosa_race.PATHS)
+def test_tosa_workload_agrees_with_numpy(name):
+    full = tosa_race.twin(name)
+    all_sizes = other_sizes(full)
+    if name == "max_pool":  # takes only even sizes
+        all_sizes = ({axis: size + size % 2 for axis, size in s.items()} for s in all_sizes)
+    assert_agrees_with_numpy(tilefold.compile(tosa_race.PATHS[name]), full, all_sizes)
+
+
+@pytest.mark.parametrize("name", tosa_race.PATHS)
+def test_the_static_file_that_iree_gets_is_the_same_program(name):
+    work = tosa_race.twin(name)
+    sizes = {axis: 4 + 2 * place for place, axis in enumerate(work.sizes)}
+    text = tosa_race.with_static_sizes(work.at(**sizes))
+    assert "?" not in text
+    assert_agrees_with_numpy(tilefold.compile(text.encode()), work, [sizes])
 
 
 @pytest.mark.slow
@@ -52,3 +76,9 @@ def test_the_race_runs_at_full_size():
     ).stdout
     assert all(path.stem in output for path in PATHS)
     assert "lead over each graph's fastest peer" in output
+
+
+@pytest.mark.slow
+def test_the_tosa_race_runs():
+    options = ["argmax_vocab", "--engines=tilefold,onnx", "--rounds=1"]
+    assert "TOSA's time over ONNX's" in python(ROOT / "bench" / "tosa_race.py", *options).stdout

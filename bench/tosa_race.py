@@ -1,0 +1,131 @@
+"""Times the race's graphs as TOSA: tilefold, tilefold on the ONNX twin, and IREE, in one run.
+
+The engines take turns and their outputs are checked, as in the race. tilefold gets each file as
+it is, with dynamic sizes. IREE gets the same file with the exact sizes written into its types,
+which favours it. TOSA cannot say top_k.
+"""
+
+import argparse
+import hashlib
+import re
+import statistics
+import sys
+from collections.abc import Iterator
+from importlib.metadata import version
+from multiprocessing.connection import Connection
+from pathlib import Path
+
+import engines
+import race
+import report
+from engines import Call, Feeds
+from report import Row
+from workload import Workload
+
+BENCH = Path(__file__).resolve().parent
+PATHS = {path.stem: path for path in sorted((BENCH / "tosa").glob("*.mlir"))}
+IREE_MODULES = BENCH.parent / "build" / "iree"
+IREE_FLAGS = [
+    "--iree-hal-target-device=local",
+    "--iree-hal-local-target-device-backends=llvm-cpu",
+    "--iree-llvmcpu-target-cpu=host",
+    "--iree-opt-level=O3",
+    "--iree-opt-data-tiling",
+]
+
+
+def twin(name: str) -> Workload:
+    """The ONNX graph of that name, which also gives the sizes, the inputs and the right outputs."""
+    return Workload.read(BENCH / "workloads" / f"{name}.onnxtxt")
+
+
+def with_static_sizes(work: Workload) -> str:
+    """A file declares each dynamic type once, as in `!rows = tensor<?x?xf32>  // B * H, S`."""
+
+    def fix(match: re.Match[str]) -> str:
+        sizes = (eval(size, {}, work.sizes) for size in match[2].split(","))
+        return f"= tensor<{'x'.join(map(str, sizes))}x{match[1]}>"
+
+    return re.sub(r"= tensor<(?:[?\d]+x)+(\w+)>  // (.*)", fix, PATHS[work.name].read_text())
+
+
+def tilefold(work: Workload, feeds: Feeds, threads: int) -> Call:
+    import tilefold as product
+
+    model = product.compile(PATHS[work.name], threads=threads)
+    return lambda: model.run(feeds).values()
+
+
+def iree_module(work: Workload) -> bytes:
+    """Kept between runs, since compiling takes far longer than timing."""
+    from iree.compiler import compile_str
+
+    text = with_static_sizes(work)
+    recipe = repr([version("iree-base-compiler"), IREE_FLAGS, text]).encode()
+    path = IREE_MODULES / f"{work.name}-{hashlib.sha256(recipe).hexdigest()[:12]}.vmfb"
+    if not path.exists():
+        IREE_MODULES.mkdir(parents=True, exist_ok=True)
+        path.write_bytes(compile_str(text, input_type="tosa", extra_args=IREE_FLAGS))
+    return path.read_bytes()
+
+
+def iree(work: Workload, feeds: Feeds, threads: int) -> Call:
+    """Inputs are copied to IREE's buffers beforehand, and outputs stay in its own."""
+    import iree.runtime as runtime
+
+    runtime.flags.parse_flags(f"--task_topology_group_count={threads}")
+    device = runtime.get_driver("local-task").create_default_device(allocators=["caching"])
+    config = runtime.Config(device=device)
+    module = runtime.VmModule.copy_buffer(config.vm_instance, iree_module(work))
+    function = runtime.load_vm_module(module, config).main
+    arrays = [runtime.asdevicearray(device, array) for array in feeds.values()]
+    if len(work.model.graph.output) == 1:
+        return lambda: [function(*arrays)]
+    return lambda: function(*arrays)
+
+
+ENGINES: dict[str, engines.Engine] = {"tilefold": tilefold, "onnx": engines.tilefold, "iree": iree}
+
+
+def serve(engine: str, threads: int, pipe: Connection) -> None:
+    race.answer_requests(ENGINES[engine], threads, pipe)
+
+
+def with_ratios(row: Row) -> Row:
+    ms, ratios = row["ms"], {}
+    if {"tilefold", "onnx"} <= ms.keys():
+        ratios["over_onnx"] = ms["tilefold"] / ms["onnx"]
+    if {"tilefold", "iree"} <= ms.keys():
+        ratios["lead"] = ms["iree"] / ms["tilefold"]
+    return row | ratios
+
+
+def against_onnx(rows: list[Row]) -> Iterator[str]:
+    if ratios := {row["workload"]: row["over_onnx"] for row in rows if "over_onnx" in row}:
+        mean, most = statistics.geometric_mean(ratios.values()), max(ratios.values())
+        yield f"TOSA's time over ONNX's: geomean {mean:.2f}, most {most:.2f}"
+        slower = [name for name, ratio in ratios.items() if ratio > 1.1]
+        yield f"more than 10% slower: {', '.join(slower) or 'none'}"
+
+
+def main() -> int:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("patterns", nargs="*", help="such as 'argmax_*'; default: all in tosa/")
+    race.add_options(parser, ENGINES, ENGINES)
+    args = parser.parse_args()
+    names = race.matching(PATHS, args.patterns, parser)
+
+    table = report.Table([*args.engines, "over_onnx", "lead"])
+    print(table.heading())
+    rows = []
+    with race.servers(serve, args.engines, args.threads) as pipes:
+        for name in names:
+            rows.append(row := with_ratios(race.race(twin(name), pipes, args.rounds)))
+            print(table.line(row), flush=True)
+    status = race.finish(rows, table, args)
+    print(*against_onnx(rows), sep="\n")
+    return status
+
+
+if __name__ == "__main__":
+    sys.exit(main())
