@@ -3,6 +3,7 @@
 #include <cstddef>
 #include <cstdint>
 #include <filesystem>
+#include <functional>
 #include <map>
 #include <memory>
 #include <optional>
@@ -32,6 +33,9 @@ struct Options {
   bool assume_finite = false;
   /// The function of an MLIR module to compile; empty takes `main`, or the only public one.
   std::string entry;
+  /// If set, a call runs this after each iteration of a loop in the model. It may throw to end the
+  /// call, which leaves the model usable.
+  std::function<void()> poll;
 };
 
 /// A fixed size, or an expression in named sizes such as "batch*heads".

@@ -6,6 +6,7 @@
 #include <nanobind/stl/vector.h>
 
 #include <algorithm>
+#include <chrono>
 #include <string>
 #include <utility>
 #include <variant>
@@ -181,11 +182,22 @@ nb::object lower(const Binding& self, int level, const nb::dict& feeds) {
   }));
 }
 
+/// Lets Ctrl-C end a loop. Taking the GIL is slow if another thread has it, so that is done seldom.
+void check_signals() {
+  using Clock = std::chrono::steady_clock;
+  constexpr std::chrono::milliseconds kInterval{100};
+  thread_local Clock::time_point last = Clock::now();
+  if (Clock::now() - last < kInterval) return;
+  const nb::gil_scoped_acquire acquired;
+  last = Clock::now();
+  if (PyErr_CheckSignals() != 0) throw nb::python_error();
+}
+
 Binding compile_source(const nb::bytes& source, bool is_path, int threads,
                        std::vector<std::string> outputs, bool precompile, std::string isa,
                        std::vector<std::string> assume, bool assume_finite, std::string entry) {
-  const Options options{threads,           std::move(outputs), precompile,      std::move(isa),
-                        std::move(assume), assume_finite,      std::move(entry)};
+  const Options options{threads,           std::move(outputs), precompile,       std::move(isa),
+                        std::move(assume), assume_finite,      std::move(entry), check_signals};
   const std::string_view bytes(source.c_str(), source.size());
   return Binding(without_gil([&] {
     return is_path ? compile(std::filesystem::path(bytes), options)

@@ -30,7 +30,7 @@ Compilation::Compilation(const Source& source, formats::ImportOptions assumed,
                          const graph::Graph& graph)
     : assumptions(std::move(assumed)),
       program(build_program(graph, source.options)),
-      executable(program, source.code) {
+      executable(program, source.code, source.options.poll) {
   if (source.options.precompile) executable.precompile();
 }
 

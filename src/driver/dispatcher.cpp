@@ -58,6 +58,7 @@ const Check* broken_guess(const Compilation& compilation, Dispatch& dispatch) {
   const Facts& facts = compilation.program.facts;
   dispatch.dims =
       bind_dims(compilation.program.signature, dispatch.inputs, length(facts.dim_names()));
+  facts.choose(dispatch.dims);
   const Check* failure = facts.first_failure(dispatch.dims);
   if (failure != nullptr && failure->confidence == Confidence::Certain) {
     throw Error(facts.explain(*failure, dispatch.dims));

@@ -61,16 +61,19 @@ std::vector<TensorInfo> declared_outputs(const Source& source) {
 
 /// The values of the Dim symbols, once they have passed the checks that a call would meet.
 std::vector<std::int64_t> bind_sizes(const Facts& facts, const NamedSizes& sizes) {
-  const std::set<std::string> names(facts.dim_names().begin(), facts.dim_names().end());
+  const auto given = std::span(facts.dim_names()).first(facts.input_dims());
+  const std::set<std::string> names(given.begin(), given.end());
   const std::string known = names.empty() ? "all fixed" : fmt::to_string(fmt::join(names, ", "));
   for (const auto& [name, size] : sizes) {
     if (!names.contains(name)) fail("there is no size {:?}; the model's sizes are {}", name, known);
     if (size < 0) fail("size {:?} must not be negative, but is {}", name, size);
   }
-  std::vector<std::int64_t> dims = mapped(facts.dim_names(), [&](const std::string& name) {
+  std::vector<std::int64_t> dims = mapped(given, [&](const std::string& name) {
     if (!sizes.contains(name)) fail("size {:?} is missing; the model's sizes are {}", name, known);
     return sizes.at(name);
   });
+  dims.resize(facts.dim_names().size());
+  facts.choose(dims);
   if (const Check* failure = facts.first_failure(dims)) {
     if (failure->confidence == Confidence::Certain) throw Error(facts.explain(*failure, dims));
     fail("these sizes do not get the usual kernels, so give the inputs of a call");
@@ -242,8 +245,9 @@ NamedTensors Model::evaluate(const NamedTensors& inputs) const {
   return guarded(state_->file, [&] {
     const Sorted sorted = state_->sort(inputs);
     const Dispatch call = state_->dispatch({sorted.slots, sorted.tensors});
-    return state_->name_outputs(
-        structured::evaluate(call.compilation->program, call.inputs, call.dims));
+    return state_->name_outputs(structured::evaluate(call.compilation->program, call.inputs,
+                                                     call.dims,
+                                                     state_->dispatcher.source().options.poll));
   });
 }
 

@@ -26,13 +26,14 @@ fuse::Kernels fused(const structured::Program& program) {
 }  // namespace
 
 struct Executable::State {
-  State(const structured::Program& program, std::shared_ptr<cpu::CodeCache> code)
+  State(const structured::Program& program, std::shared_ptr<cpu::CodeCache> code, Poll poll)
       : cache(std::move(code)),
         kernels(fused(program)),
         schedule(tile::schedule(kernels, cache->machine().target)),
         entries(schedule.functions.size()),
-        runner(std::move(schedule.plan),
-               [this](const std::vector<int>& ids) { return resolve(ids); }) {}
+        runner(
+            std::move(schedule.plan), [this](const std::vector<int>& ids) { return resolve(ids); },
+            std::move(poll)) {}
 
   /// The cache knows a function by its text, which is too slow to print for each new shape.
   std::vector<runtime::Entry> resolve(const std::vector<int>& ids) {
@@ -52,8 +53,9 @@ struct Executable::State {
   runtime::Runner runner;
 };
 
-Executable::Executable(const structured::Program& program, std::shared_ptr<cpu::CodeCache> cache)
-    : state_(std::make_unique<State>(program, std::move(cache))) {}
+Executable::Executable(const structured::Program& program, std::shared_ptr<cpu::CodeCache> cache,
+                       Poll poll)
+    : state_(std::make_unique<State>(program, std::move(cache), std::move(poll))) {}
 
 Executable::~Executable() = default;
 
@@ -71,7 +73,7 @@ void Executable::precompile() const {
 }
 
 Report Executable::explain(const KnownDims& dims) const {
-  return make_report(state_->kernels, state_->schedule, dims);
+  return make_report(state_->kernels, state_->schedule.notes, dims);
 }
 
 std::string Executable::kernel_text() const { return to_string(state_->kernels); }

@@ -21,7 +21,8 @@ using KnownDims = std::optional<std::vector<std::int64_t>>;
 /// members may be called concurrently.
 class Executable {
  public:
-  Executable(const structured::Program& program, std::shared_ptr<cpu::CodeCache> cache);
+  Executable(const structured::Program& program, std::shared_ptr<cpu::CodeCache> cache,
+             Poll poll = {});
   ~Executable();
 
   /// The caller has bound `dims` and seen the checks pass. Inputs are aligned to their elements.

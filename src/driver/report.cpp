@@ -9,6 +9,7 @@
 #include "fuse/analysis.h"
 #include "fuse/traffic.h"
 #include "support/containers.h"
+#include "support/overloaded.h"
 
 namespace tilefold {
 namespace {
@@ -29,12 +30,14 @@ bool is_listed(const fuse::Kernels& kernels, const fuse::Step& step) {
 /// What `of_step`, which is `buffers_read` or `buffers_written`, gives for all parts of the step.
 std::vector<BufferId> buffers(const fuse::Step& step,
                               std::vector<BufferId> (*of_step)(const structured::Step&)) {
-  if (const auto* call = std::get_if<structured::Call>(&step)) return of_step(*call);
-  std::vector<BufferId> all;
-  for (const fuse::Stage& stage : std::get<fuse::Kernel>(step).stages) {
-    for (const BufferId id : of_step(stage.nest)) intern(all, id);
-  }
-  return all;
+  const auto of_kernel = [&](const fuse::Kernel& kernel) {
+    std::vector<BufferId> all;
+    for (const fuse::Stage& stage : kernel.stages) {
+      for (const BufferId id : of_step(stage.nest)) intern(all, id);
+    }
+    return all;
+  };
+  return match(step, of_kernel, [&](const auto& other) { return of_step(other); });
 }
 
 /// For each step, the earlier ones whose results it reads.
@@ -54,6 +57,7 @@ std::vector<std::vector<int>> find_producers(const fuse::Kernels& kernels) {
 /// Sorted, once each.
 std::vector<int> origins_of(const fuse::Step& step) {
   if (const auto* call = std::get_if<structured::Call>(&step)) return {call->origin};
+  if (const auto* control = std::get_if<structured::Control>(&step)) return {control->origin};
   std::vector<int> origins;
   for (const fuse::Stage& stage : std::get<fuse::Kernel>(step).stages) {
     for (const int origin : stage.nest.origins) intern(origins, origin);
@@ -77,6 +81,8 @@ std::vector<std::string> reasons_of(const fuse::Kernels& kernels, int step,
     if (checks_indices(kernels.steps[producer])) {
       for (const int source : producers[producer])
         add(source, "it gives indices, which are checked first");
+    } else if (std::holds_alternative<structured::Control>(kernels.steps[step])) {
+      add(producer, "nothing fuses into a branch or a loop");
     } else if (kernel == nullptr) {
       add(producer, "a routine reads its operands from memory");
     }
@@ -99,25 +105,54 @@ std::string traffic(const KernelInfo& kernel) {
   return fmt::format("{} = {}", kernel.bytes_formula, readable(*kernel.bytes_moved));
 }
 
-}  // namespace
+std::string kernel_range(int first, int last) {
+  if (first > last) return "no kernels";
+  return first == last ? fmt::format("kernel {}", first)
+                       : fmt::format("kernels {} to {}", first, last);
+}
 
-Report make_report(const fuse::Kernels& kernels, const tile::Schedule& schedule,
-                   const KnownDims& dims) {
+void add_kernels(Report& report, const fuse::Kernels& kernels, const tile::Notes& notes,
+                 const KnownDims& dims);
+
+/// Lists the kernels of the bodies, and says which they are in the report's last entry so far.
+void add_bodies(Report& report, const structured::Control& control, const fuse::Kernels& kernels,
+                const tile::Notes& notes, const KnownDims& dims) {
+  const int entry = length(report.kernels) - 1;
+  for (int k = 0; k < length(control.bodies); ++k) {
+    const fuse::Kernels& body = kernels.bodies[control.bodies[k]];
+    const bool has_sizes = dims && body.facts.first_failure(*dims) == nullptr;
+    const int first = length(report.kernels);
+    add_kernels(report, body, notes.bodies[control.bodies[k]], has_sizes ? dims : std::nullopt);
+    report.kernels[entry].stages.push_back(fmt::format(
+        "{}: {}", body_name(control.flow, k), kernel_range(first, length(report.kernels) - 1)));
+  }
+}
+
+void add_kernels(Report& report, const fuse::Kernels& kernels, const tile::Notes& notes,
+                 const KnownDims& dims) {
   const std::vector<std::vector<int>> producers = find_producers(kernels);
-  Report report;
   for (int index = 0; index < length(kernels.steps); ++index) {
     const fuse::Step& step = kernels.steps[index];
     if (!is_listed(kernels, step)) continue;
     const Size bytes = fuse::bytes_moved(kernels, step);
     report.kernels.push_back({
         .nodes = mapped(origins_of(step), [&](int origin) { return kernels.origins[origin]; }),
-        .stages = schedule.descriptions[index],
-        .variants = schedule.variants[index],
-        .bytes_formula = to_string(bytes, kernels.dim_names),
+        .stages = notes.descriptions[index],
+        .variants = notes.variants[index],
+        .bytes_formula = to_string(bytes, kernels.facts.dim_names()),
         .bytes_moved = dims ? evaluate(bytes, *dims) : bytes.constant(),
         .reasons = reasons_of(kernels, index, producers),
     });
+    if (const auto* control = std::get_if<structured::Control>(&step))
+      add_bodies(report, *control, kernels, notes, dims);
   }
+}
+
+}  // namespace
+
+Report make_report(const fuse::Kernels& kernels, const tile::Notes& notes, const KnownDims& dims) {
+  Report report;
+  add_kernels(report, kernels, notes, dims);
   return report;
 }
 

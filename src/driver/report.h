@@ -10,8 +10,7 @@
 namespace tilefold {
 
 /// The kernels and routines that a call runs, without checks of indices and work on constants or
-/// sizes.
-Report make_report(const fuse::Kernels& kernels, const tile::Schedule& schedule,
-                   const KnownDims& dims);
+/// sizes. A branch or a loop is followed by the kernels of its bodies.
+Report make_report(const fuse::Kernels& kernels, const tile::Notes& notes, const KnownDims& dims);
 
 }  // namespace tilefold

@@ -53,10 +53,11 @@ struct Scaled {
 
 std::optional<Scaled> scaled_element(const Kernel& kernel, const Nest& nest, NodeId reducer) {
   if (std::get<Reducer>(nest.body[reducer].op).kind != Reducer::Kind::Sum) return std::nullopt;
-  const std::span<const NodeId> factors = operands_of(nest, nest.body[reducer].operands[0], Mul);
+  const std::span<const NodeId> factors =
+      operands_of(nest.body, nest.body[reducer].operands[0], Mul);
   for (int side = 0; side < length(factors); ++side) {
     for (const ScalarOp op : {Mul, Div}) {
-      const std::span<const NodeId> weight = operands_of(nest, factors[side], op);
+      const std::span<const NodeId> weight = operands_of(nest.body, factors[side], op);
       if (!weight.empty() && is_softmax_numerator(kernel, {&nest, weight[0]}) &&
           (dependence(nest)[weight[1]] & reduced_axes(nest)).none()) {
         return Scaled{op, weight[0], weight[1], factors[1 - side]};

@@ -106,6 +106,9 @@ class Grouper {
     int home = -1;
     if (Nest* nest = std::get_if<Nest>(&step)) {
       home = add_nest(std::move(*nest), readers);
+    } else if (auto* control = std::get_if<structured::Control>(&step)) {
+      for (const int reader : readers) note(reader, {control->origin}, "it is a branch or a loop");
+      home = append(kernels_.steps, std::move(*control));
     } else {
       auto& call = std::get<structured::Call>(step);
       if (!std::holds_alternative<CheckIndices>(call.routine)) {
@@ -173,7 +176,8 @@ class Grouper {
   /// The step as a kernel that a producer could join, if it can be one.
   std::optional<Kernel> as_kernel(const Step& step) const {
     if (const auto* kernel = std::get_if<Kernel>(&step)) return *kernel;
-    std::optional<Stage> stage = as_stage(std::get<structured::Call>(step), kernels_.buffers);
+    const auto* call = std::get_if<structured::Call>(&step);
+    std::optional<Stage> stage = call ? as_stage(*call, kernels_.buffers) : std::nullopt;
     if (!stage) return std::nullopt;
     return kernel_of(std::move(stage->nest), std::move(stage->selection));
   }

@@ -11,12 +11,14 @@
 #include "fuse/streaming.h"
 #include "support/containers.h"
 #include "support/error.h"
+#include "support/overloaded.h"
 
 namespace tilefold::fuse {
 namespace {
 
 using structured::Buffer;
 using structured::Call;
+using structured::Control;
 
 bool uses_dims(const Nest& nest) {
   bool found =
@@ -122,7 +124,7 @@ Kernels fuse(structured::Program program) {
   std::vector<bool> is_constant = find_constants(program);
   inline_nests(program, is_constant);
 
-  Kernels kernels{.dim_names = program.facts.dim_names(),
+  Kernels kernels{.facts = std::move(program.facts),
                   .signature = std::move(program.signature),
                   .buffers = std::move(program.buffers),
                   .is_constant = std::move(is_constant),
@@ -134,6 +136,7 @@ Kernels fuse(structured::Program program) {
   for (Step& step : kernels.steps) {
     if (auto* kernel = std::get_if<Kernel>(&step)) refine(*kernel, kernels);
   }
+  for (structured::Program& body : program.bodies) kernels.bodies.push_back(fuse(std::move(body)));
   return kernels;
 }
 
@@ -142,16 +145,15 @@ void verify(const Kernels& kernels) {
     return buffer.role == Buffer::Role::Input || buffer.role == Buffer::Role::Constant;
   });
   for (const Step& step : kernels.steps) {
-    if (const auto* kernel = std::get_if<Kernel>(&step)) {
-      verify(*kernel, kernels, written);
-    } else {
-      run(std::get<Call>(step), written);
-    }
+    match(
+        step, [&](const Kernel& kernel) { verify(kernel, kernels, written); },
+        [&](const auto& other) { run(other, written); });
   }
+  for (const Kernels& body : kernels.bodies) verify(body);
 }
 
 std::vector<std::string> size_names(const Kernels& kernels) {
-  std::vector<std::string> names = kernels.dim_names;
+  std::vector<std::string> names = kernels.facts.dim_names();
   for (int outer = 0; outer < 2 * kMostAxes; ++outer)
     names.push_back(fmt::format("block{}", outer));
   return names;
@@ -161,9 +163,13 @@ std::string to_string(const Kernels& kernels) {
   const std::vector<std::string> names = size_names(kernels);
   std::string text;
   for (const Step& step : kernels.steps) {
-    const auto* kernel = std::get_if<Kernel>(&step);
-    text +=
-        kernel ? to_string(*kernel, kernels, names) : to_string(std::get<Call>(step), names) + "\n";
+    text += match(
+        step, [&](const Kernel& kernel) { return to_string(kernel, kernels, names); },
+        [&](const Call& call) { return to_string(call, names) + "\n"; },
+        [&](const Control& control) {
+          const auto body = [&](int k) { return to_string(kernels.bodies[control.bodies[k]]); };
+          return to_string(control, {body(0), body(1)}, names) + "\n";
+        });
   }
   return text;
 }

@@ -59,11 +59,11 @@ struct Kernel {
 
 bool is_scratch(const Kernel& kernel, BufferId buffer);
 
-using Step = std::variant<Kernel, structured::Call>;
+using Step = std::variant<Kernel, structured::Call, structured::Control>;
 
 /// A program after fusion.
 struct Kernels {
-  std::vector<std::string> dim_names;
+  Facts facts;
   Signature signature;
   std::vector<structured::Buffer> buffers;
   std::vector<bool>
@@ -71,11 +71,12 @@ struct Kernels {
   std::vector<BufferId> inputs, outputs;
   std::vector<Step> steps;
   std::vector<std::string> origins;
+  std::vector<Kernels> bodies;
 };
 
 /// The most points that a block has along an outer axis. The runtime picks it for each kernel.
 inline Size block_size(const Kernels& kernels, int outer_axis) {
-  return Symbol::dim(static_cast<int>(kernels.dim_names.size()) + outer_axis);
+  return Symbol::dim(static_cast<int>(kernels.facts.dim_names().size()) + outer_axis);
 }
 
 /// The same for the block that streamed stages run on, along an outer or chunk axis.

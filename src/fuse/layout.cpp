@@ -86,8 +86,10 @@ std::vector<int> count_users(const Kernels& kernels) {
       for (const Stage& stage : kernel->stages) {
         for (const Access* access : accesses(stage.nest)) intern(used, access->buffer);
       }
+    } else if (const auto* call = std::get_if<structured::Call>(&step)) {
+      used = buffers_read(*call);
     } else {
-      used = buffers_read(std::get<structured::Call>(step));
+      used = buffers_read(std::get<structured::Control>(step));
     }
     for (const BufferId buffer : used) ++users[buffer];
   }

@@ -11,7 +11,7 @@ using structured::Reducer;
 using enum ScalarOp;
 
 std::optional<Deviation> deviation_at(const Nest& nest, NodeId node) {
-  const std::span<const NodeId> operands = operands_of(nest, node, Sub);
+  const std::span<const NodeId> operands = operands_of(nest.body, node, Sub);
   if (operands.empty() || !is_float(nest.body[node].type)) return std::nullopt;
   return Deviation{operands[0], operands[1]};
 }
@@ -38,19 +38,14 @@ Expr made_finite(Expr pivot) {
 
 }  // namespace
 
-std::span<const NodeId> operands_of(const Nest& nest, NodeId node, ScalarOp op) {
-  const auto* applied = std::get_if<ScalarOp>(&nest.body[node].op);
-  return applied && *applied == op ? nest.body[node].operands : std::span<const NodeId>();
-}
-
 std::optional<Deviation> squared_deviation(const Nest& nest, NodeId node) {
-  const std::span<const NodeId> factors = operands_of(nest, node, Mul);
+  const std::span<const NodeId> factors = operands_of(nest.body, node, Mul);
   if (factors.empty() || factors[0] != factors[1]) return std::nullopt;
   return deviation_at(nest, factors[0]);
 }
 
 std::optional<Deviation> shifted_exponential(const Nest& nest, NodeId node) {
-  const std::span<const NodeId> exponent = operands_of(nest, node, Exp);
+  const std::span<const NodeId> exponent = operands_of(nest.body, node, Exp);
   return exponent.empty() ? std::nullopt : deviation_at(nest, exponent[0]);
 }
 

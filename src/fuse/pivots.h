@@ -17,9 +17,6 @@
 
 namespace tilefold::fuse {
 
-/// The operands of the node, if it applies `op`.
-std::span<const NodeId> operands_of(const Nest& nest, NodeId node, ScalarOp op);
-
 /// The nodes x and m of a difference.
 struct Deviation {
   NodeId element = 0, center = 0;

@@ -223,7 +223,7 @@ class Streamer {
       weight = cast(weight_of(known.exponential, at, passes, rescalings), DType::Float64);
       // A chunk that is masked with the least float weighs nothing, but in a sum such as that of
       // exp(x - p) x it would overflow first. A product cannot spare the multiplication.
-      if (!operands_of(nest, element, ScalarOp::Mul).empty() && !is_contraction(nest)) {
+      if (!operands_of(nest.body, element, ScalarOp::Mul).empty() && !is_contraction(nest)) {
         const auto headroom = static_cast<double>(2 * chunking_.elements);
         elements[0] = elements[0] * like(elements[0], 1 / headroom);
         weight = *weight * like(*weight, headroom);

@@ -62,6 +62,9 @@ Size bytes_moved(const Kernels& kernels, const structured::Call& call) {
   return bytes;
 }
 
+/// The kernels of its bodies do the moving.
+Size bytes_moved(const Kernels&, const structured::Control&) { return 0; }
+
 }  // namespace
 
 Size bytes_moved(const Kernels& kernels, const Step& step) {

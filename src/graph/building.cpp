@@ -35,7 +35,7 @@ double work(const structured::Program& program) {
         [](const structured::Nest& nest) {
           return count(mapped(nest.axes, [](const auto& axis) { return axis.extent; }));
         },
-        [](const structured::Call& call) { return count(call.inputs[0].shape); });
+        [](const auto& call) { return count(call.inputs[0].shape); });
   }
   return total;
 }

@@ -31,6 +31,18 @@ void bound_sizes(const Graph& graph, const Node& node) {
   if (count_terms > kMaxCountTerms) specialize(graph, {}, node.shape);
 }
 
+bool is_control(const Node& node) {
+  return std::holds_alternative<op::Control>(node.op) ||
+         std::holds_alternative<op::Carried>(node.op);
+}
+
+bool is_fixed(const Graph& graph, const Node& node) {
+  return !is_control(node) && !std::holds_alternative<op::Input>(node.op) &&
+         !std::holds_alternative<op::Call>(node.op) &&
+         std::ranges::all_of(node.operands, [&](NodeId id) { return graph[id].is_fixed; }) &&
+         fixed(sizes(node));
+}
+
 }  // namespace
 
 Shape Value::shape() const { return graph_->facts().simplify(node().shape); }
@@ -65,9 +77,19 @@ Value Graph::intern(Node node) {
   }
   if (size() == kMaxNodes) fail("the graph is larger than the limit of {} nodes", kMaxNodes);
   node.origin = length(origins_) - 1;
+  node.is_fixed = is_fixed(*this, node);
   by_hash_.emplace(key, size());
   nodes_.push_back(std::move(node));
   return {*this, size() - 1};
+}
+
+void Graph::retire(NodeId first) {
+  for (NodeId id = first; id < size(); ++id) {
+    if (nodes_[id].is_fixed) continue;
+    const auto [begin, end] = by_hash_.equal_range(hash(nodes_[id]));
+    const auto found = std::find_if(begin, end, [&](const auto& it) { return it.second == id; });
+    if (found != end) by_hash_.erase(found);
+  }
 }
 
 void Graph::set_origin(std::string origin) {
@@ -80,12 +102,13 @@ std::string Graph::rule(std::string_view text) const {
 
 void Graph::fail(std::string_view message) const { throw Error(rule(message)); }
 
-std::vector<NodeId> dependencies(const Graph& graph, std::vector<NodeId> roots) {
+std::vector<NodeId> dependencies(const Graph& graph, std::vector<NodeId> roots,
+                                 const std::function<bool(NodeId)>& is_leaf) {
   std::unordered_set<NodeId> seen;
   while (!roots.empty()) {
     const NodeId id = roots.back();
     roots.pop_back();
-    if (!seen.insert(id).second) continue;
+    if (!seen.insert(id).second || (is_leaf && is_leaf(id))) continue;
     roots.insert(roots.end(), graph[id].operands.begin(), graph[id].operands.end());
   }
   std::vector<NodeId> ordered(seen.begin(), seen.end());
@@ -96,6 +119,10 @@ std::vector<NodeId> dependencies(const Graph& graph, std::vector<NodeId> roots) 
 void specialize(const Graph& graph, std::vector<NodeId> nodes, std::vector<Size> sizes) {
   std::set<int> read_inputs;
   for (const NodeId id : dependencies(graph, std::move(nodes))) {
+    if (is_control(graph[id])) {
+      graph.fail(
+          "an operand that decides the program's structure cannot depend on a branch or a loop");
+    }
     if (const auto* input = std::get_if<op::Input>(&graph[id].op)) {
       read_inputs.insert(input->position);
     }
@@ -108,8 +135,9 @@ void specialize(const Graph& graph, std::vector<NodeId> nodes, std::vector<Size>
   if (read_inputs.empty() && unknown.empty()) return;
 
   NeedsSpecialization needs;
+  const bool has_choice = !unknown.empty() && *unknown.rbegin() >= graph.facts().input_dims();
   const auto is_unknown = [&](const Size& size) {
-    return size.symbol() && unknown.contains(size.symbol()->id);
+    return size.symbol() && (has_choice || unknown.contains(size.symbol()->id));
   };
   for (int position = 0; position < length(graph.inputs()); ++position) {
     const Port& input = graph.inputs()[position];
@@ -130,7 +158,7 @@ void simplify(Graph& graph) {
     if (std::holds_alternative<op::Input>(graph[id].op)) roots.push_back(id);
   }
   std::vector<NodeId> renamed(graph.size());
-  std::deque<Node> kept;
+  Nodes kept;
   graph.by_hash_.clear();
   for (const NodeId id : dependencies(graph, std::move(roots))) {
     renamed[id] = length(kept);

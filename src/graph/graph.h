@@ -3,8 +3,8 @@
 #include <fmt/core.h>
 
 #include <cstdint>
-#include <deque>
 #include <exception>
+#include <functional>
 #include <string>
 #include <string_view>
 #include <unordered_map>
@@ -77,6 +77,8 @@ class Graph {
   void add_output(std::string name, Value value);
   /// Adds a node as it is, unless an equivalent one exists. It comes from the current origin.
   Value intern(Node node);
+  /// Keeps `intern` from reusing the nodes from `first` on, which belong to a finished body.
+  void retire(NodeId first);
 
   /// Names the user's node that the nodes added from now on come from, as in
   /// `node "scores" (MatMul)`.
@@ -94,6 +96,7 @@ class Graph {
   }
 
   const Node& operator[](NodeId id) const { return nodes_[id]; }
+  const Nodes& nodes() const { return nodes_; }
   int size() const { return static_cast<int>(nodes_.size()); }
   const std::vector<Port>& inputs() const { return inputs_; }
   const std::vector<Output>& outputs() const { return outputs_; }
@@ -103,7 +106,7 @@ class Graph {
   friend void simplify(Graph& graph);
 
   Facts facts_;
-  std::deque<Node> nodes_;  // references stay valid while nodes are added
+  Nodes nodes_;
   std::unordered_multimap<std::uint64_t, NodeId> by_hash_;
   std::vector<Port> inputs_;
   std::vector<Output> outputs_;
@@ -112,8 +115,10 @@ class Graph {
 
 inline const Node& Value::node() const { return (*graph_)[id_]; }
 
-/// The nodes that `roots` depend on, and the roots themselves, in the graph's order.
-std::vector<NodeId> dependencies(const Graph& graph, std::vector<NodeId> roots);
+/// The nodes that `roots` depend on, and the roots themselves, in the graph's order. The search
+/// does not go on to the operands of a leaf.
+std::vector<NodeId> dependencies(const Graph& graph, std::vector<NodeId> roots,
+                                 const std::function<bool(NodeId)>& is_leaf = {});
 
 /// Asks for what it takes to make the contents of `nodes` and the values of `sizes` constant.
 /// Returns if they are constant already.

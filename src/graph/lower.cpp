@@ -1,5 +1,6 @@
 #include "graph/lower.h"
 
+#include <algorithm>
 #include <cstring>
 #include <numeric>
 
@@ -29,10 +30,16 @@ std::optional<Scalar> common_element(const Tensor& tensor) {
 
 }  // namespace
 
-void Lowering::lower_all(std::vector<NodeId> roots) {
-  for (const NodeId id : dependencies(graph_, std::move(roots))) {
+void Lowering::add_input(const Port& input) {
+  program_.inputs.push_back(
+      add_buffer(input.type, graph_.facts().simplify(input.shape), Role::Input));
+  program_.signature.inputs.push_back(input);
+}
+
+void Lowering::lower_all(const std::vector<NodeId>& ids) {
+  for (const NodeId id : ids) {
     // A constant gets its buffer when it is first loaded, which a splat never is.
-    if (!std::holds_alternative<op::Constant>(graph_[id].op)) buffer(id);
+    if (!std::holds_alternative<op::Constant>(nodes_[id].op)) buffer(id);
   }
 }
 
@@ -52,9 +59,13 @@ void Lowering::add_output(std::string name, const Node& node, BufferId buffer) {
 
 BufferId Lowering::buffer(NodeId id) {
   if (const auto found = buffers_.find(id); found != buffers_.end()) return found->second;
-  const BufferId result = lower(graph_[id]);
+  const BufferId result = lower(nodes_[id]);
   buffers_.emplace(id, result);
   return result;
+}
+
+std::vector<structured::View> Lowering::operands(const Node& node) {
+  return mapped(node.operands, [&](NodeId id) { return structured::View{buffer(id), shape(id)}; });
 }
 
 BufferId Lowering::add_buffer(DType type, const Shape& shape, Role role) {
@@ -62,7 +73,7 @@ BufferId Lowering::add_buffer(DType type, const Shape& shape, Role role) {
 }
 
 std::optional<Scalar> Lowering::splat(NodeId id) {
-  const auto* constant = std::get_if<op::Constant>(&graph_[id].op);
+  const auto* constant = std::get_if<op::Constant>(&nodes_[id].op);
   if (constant == nullptr) return std::nullopt;
   const auto [entry, is_new] = splats_.try_emplace(id);
   if (is_new) entry->second = common_element(constant->tensor);
@@ -92,7 +103,7 @@ std::vector<Size> NestBuilder::point() const {
 Expr NestBuilder::load(NodeId operand, const std::vector<Size>& indices, Predicate predicate) {
   if (const auto value = lowering_.splat(operand)) return body().constant(*value);
   return body().load(access(lowering_.buffer(operand), lowering_.shape(operand), indices),
-                     lowering_.graph()[operand].type, std::move(predicate));
+                     lowering_.node(operand).type, std::move(predicate));
 }
 
 Expr NestBuilder::load_along(NodeId operand, const Axes& loops) {
@@ -108,7 +119,7 @@ Expr NestBuilder::load_along(NodeId operand, const Axes& loops) {
 }
 
 Expr NestBuilder::load_broadcast(NodeId operand) {
-  Axes loops(lowering_.graph()[operand].shape.size());
+  Axes loops(lowering_.node(operand).shape.size());
   std::iota(loops.begin(), loops.end(), kept_ - length(loops));
   return load_along(operand, loops);
 }
@@ -132,22 +143,37 @@ void NestBuilder::finish(Expr value, BufferId buffer, const std::vector<Size>& i
 }
 
 structured::Program lower_alone(const Graph& graph, const Node& node) {
-  Lowering lowering(graph);
-  lowering.lower_all(node.operands);
+  Lowering lowering(graph, graph.nodes());
+  lowering.lower_all(dependencies(graph, node.operands));
   lowering.add_output("", node, lowering.lower(node));
   return std::move(lowering.program());
 }
 
+structured::Program lower(const Graph& graph, const Body& body) {
+  Lowering lowering(graph, body.nodes);
+  structured::Program& program = lowering.program();
+  program.facts = graph.facts().for_body(body.checks);
+  // Facts that came later may have ruled it out, and then its sizes make no sense.
+  const auto is_false = [&](const Check& check) { return graph.facts().refutes(check); };
+  if (body.results.empty() || std::ranges::any_of(body.checks, is_false)) return std::move(program);
+  for (const Node& node : body.nodes) {
+    if (!std::holds_alternative<op::Input>(node.op)) break;
+    lowering.add_input({"", node.type, lowering.shape(node)});
+  }
+  std::vector<NodeId> all(body.nodes.size());
+  std::iota(all.begin(), all.end(), 0);
+  lowering.lower_all(all);
+  for (const NodeId id : body.results) lowering.add_output("", body.nodes[id], lowering.buffer(id));
+  return std::move(program);
+}
+
 structured::Program lower(const Graph& graph) {
-  Lowering lowering(graph);
+  Lowering lowering(graph, graph.nodes());
   structured::Program& program = lowering.program();
   program.facts = graph.facts();
-  program.signature.inputs = graph.inputs();
-  for (const Port& input : graph.inputs()) {
-    program.inputs.push_back(
-        lowering.add_buffer(input.type, graph.facts().simplify(input.shape), Role::Input));
-  }
-  lowering.lower_all(mapped(graph.outputs(), [](const auto& output) { return output.node; }));
+  for (const Port& input : graph.inputs()) lowering.add_input(input);
+  lowering.lower_all(
+      dependencies(graph, mapped(graph.outputs(), [](const auto& output) { return output.node; })));
   for (const auto& [name, id] : graph.outputs()) {
     lowering.add_output(name, graph[id], lowering.buffer(id));
   }

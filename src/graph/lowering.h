@@ -18,22 +18,26 @@ using structured::Predicate;
 /// Builds a program from nodes that are lowered in the graph's order.
 class Lowering {
  public:
-  explicit Lowering(const Graph& graph) : graph_(graph) {}
+  /// `nodes` are the graph's own, or those of a body within it.
+  Lowering(const Graph& graph, const Nodes& nodes) : graph_(graph), nodes_(nodes) {}
 
-  /// Lowers all that `roots` depend on.
-  void lower_all(std::vector<NodeId> roots);
+  void add_input(const Port& input);
+  /// Each comes after its operands.
+  void lower_all(const std::vector<NodeId>& ids);
   /// Lowers a node whose operands have been lowered. It need not be in the graph.
   BufferId lower(const Node& node);
   /// Makes `buffer`, which holds `node`'s value, the next output.
   void add_output(std::string name, const Node& node, BufferId buffer);
 
   const Graph& graph() const { return graph_; }
+  const Node& node(NodeId id) const { return nodes_[id]; }
   structured::Program& program() { return program_; }
   Shape shape(const Node& node) const { return graph_.facts().simplify(node.shape); }
-  Shape shape(NodeId id) const { return shape(graph_[id]); }
+  Shape shape(NodeId id) const { return shape(nodes_[id]); }
   Size simplify(const Size& size) const { return graph_.facts().simplify(size); }
 
   BufferId buffer(NodeId id);
+  std::vector<structured::View> operands(const Node& node);
   /// A buffer for a tensor of this type and shape.
   BufferId add_buffer(DType type, const Shape& shape,
                       structured::Buffer::Role role = structured::Buffer::Role::Intermediate);
@@ -44,6 +48,7 @@ class Lowering {
 
  private:
   const Graph& graph_;
+  const Nodes& nodes_;
   structured::Program program_;
   std::unordered_map<NodeId, BufferId> buffers_;
   std::unordered_map<NodeId, std::optional<Scalar>> splats_;
@@ -86,6 +91,8 @@ class NestBuilder {
 /// A program whose one output is `node`, which must not depend on an input's contents.
 structured::Program lower_alone(const Graph& graph, const Node& node);
 
+structured::Program lower(const Graph& graph, const Body& body);
+
 // Each emits the steps for a node and returns the buffer with its value. They are in ops/.
 BufferId lower(const op::Input& op, const Node& node, Lowering& lowering);
 BufferId lower(const op::Constant& op, const Node& node, Lowering& lowering);
@@ -103,6 +110,8 @@ BufferId lower(const op::Pad& op, const Node& node, Lowering& lowering);
 BufferId lower(const op::Concat& op, const Node& node, Lowering& lowering);
 BufferId lower(const op::Gather& op, const Node& node, Lowering& lowering);
 BufferId lower(const op::Call& op, const Node& node, Lowering& lowering);
-BufferId lower(const op::TopIndices& op, const Node& node, Lowering& lowering);
+BufferId lower(const op::Control& op, const Node& node, Lowering& lowering);
+BufferId lower(const op::Result& op, const Node& node, Lowering& lowering);
+BufferId lower(const op::Carried& op, const Node& node, Lowering& lowering);
 
 }  // namespace tilefold::graph

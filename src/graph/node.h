@@ -2,15 +2,20 @@
 
 // The ops of the graph level. An op holds only what its operands and its result's shape do not say.
 
+#include <array>
 #include <cstdint>
+#include <deque>
+#include <memory>
 #include <optional>
 #include <variant>
 #include <vector>
 
 #include "routines/routine.h"
-#include "shape/size.h"
+#include "shape/facts.h"
+#include "shape/signature.h"
 #include "structured/reducer.h"
 #include "structured/scalar_op.h"
+#include "support/flow.h"
 #include "tilefold/tensor.h"
 
 namespace tilefold::graph {
@@ -25,6 +30,8 @@ struct WindowAxis {
 
   bool operator==(const WindowAxis&) const = default;
 };
+
+struct Body;
 
 namespace op {
 
@@ -122,16 +129,32 @@ struct Call {
   bool operator==(const Call&) const = default;
 };
 
-/// The second result of its operand, a call of TopK.
-struct TopIndices {
-  bool operator==(const TopIndices&) const = default;
+/// An if or a loop. The node's value is its first result.
+struct Control {
+  Flow flow;
+  std::array<std::shared_ptr<const Body>, 2> bodies;
+  std::vector<Port> results;
+  bool operator==(const Control& other) const { return bodies == other.bodies; }
+};
+
+/// A result after the first of its operand, a Call or a Control.
+struct Result {
+  int position;
+  bool operator==(const Result&) const = default;
+};
+
+/// (initial value). Stands for what a loop carries while its bodies are being built.
+struct Carried {
+  NodeId id;  ///< its own, so that it equals no other
+  bool operator==(const Carried&) const = default;
 };
 
 }  // namespace op
 
-using Op = std::variant<op::Input, op::Constant, op::Sizes, op::Iota, op::Elementwise, op::Reduce,
-                        op::Contract, op::Windows, op::Reshape, op::Transpose, op::Broadcast,
-                        op::Slice, op::Pad, op::Concat, op::Gather, op::Call, op::TopIndices>;
+using Op =
+    std::variant<op::Input, op::Constant, op::Sizes, op::Iota, op::Elementwise, op::Reduce,
+                 op::Contract, op::Windows, op::Reshape, op::Transpose, op::Broadcast, op::Slice,
+                 op::Pad, op::Concat, op::Gather, op::Call, op::Control, op::Result, op::Carried>;
 
 struct Node {
   Op op;
@@ -139,6 +162,17 @@ struct Node {
   DType type = DType::Float32;
   Shape shape;
   int origin = 0;  ///< into `Graph::origins`
+  /// Whether it is made of constants alone, by no routine. `Graph::intern` sets this.
+  bool is_fixed = false;
+};
+
+using Nodes = std::deque<Node>;  // references stay valid while nodes are added
+
+/// A part of a graph that uses no value from outside but by its Input nodes, which come first.
+struct Body {
+  Nodes nodes;
+  std::vector<NodeId> results;  ///< none if no call can pass its checks
+  std::vector<Check> checks;
 };
 
 /// Tensors and computations up to this many elements are small: cheap to compare and to fold.

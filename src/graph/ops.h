@@ -5,6 +5,7 @@
 // that starts with the graph's current origin. Axes may be negative.
 
 #include <cstdint>
+#include <functional>
 #include <optional>
 #include <span>
 #include <utility>
@@ -104,5 +105,18 @@ Value scatter(Value data, Value indices, Value updates, Scatter::Kind kind);
 
 std::pair<Value, Value> top_k(Value value, const Size& k, TopK options);
 Value scan(Value value, Scan options);
+
+// Control flow. Each function that is passed builds a body, and may use any value from outside it.
+// The values that it makes must leave it only as its results. A condition is one bool, of any rank.
+
+using Values = std::vector<Value>;
+
+/// The branches give equal types and shapes. With a constant condition, only one is built.
+Values if_else(Value condition, const std::function<Values()>& then,
+               const std::function<Values()>& otherwise);
+/// The values that are carried once `condition` is false of them. `body` keeps their types and
+/// shapes.
+Values loop(const Values& initial, const std::function<Value(const Values&)>& condition,
+            const std::function<Values(const Values&)>& body);
 
 }  // namespace tilefold::graph

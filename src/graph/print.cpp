@@ -3,6 +3,7 @@
 #include "graph/graph.h"
 #include "support/containers.h"
 #include "support/overloaded.h"
+#include "support/text.h"
 
 namespace tilefold::graph {
 namespace {
@@ -18,13 +19,14 @@ std::string elements(const Tensor& tensor) {
   return fmt::format("[{}]", fmt::join(texts, ", "));
 }
 
-std::string describe(const Graph& graph, const Op& op) {
+std::string describe(const Graph& graph, const Op& op, bool is_in_body) {
   const auto text = [&](const auto& sizes) {
     return to_string(graph.facts().simplify(sizes), graph.facts().dim_names());
   };
   return match(
       op,
       [&](const op::Input& op) {
+        if (is_in_body) return fmt::format("operand {}", op.position);
         return fmt::format("input {:?}", graph.inputs()[op.position].name);
       },
       [](const op::Constant& op) { return "constant " + elements(op.tensor); },
@@ -53,26 +55,49 @@ std::string describe(const Graph& graph, const Op& op) {
         return fmt::format("gather [{}]", fmt::join(axes, ", "));
       },
       [](const op::Call& op) { return "call " + to_string(op.routine); },
-      [](const op::TopIndices&) { return std::string("top_indices"); });
+      [](const op::Control& op) { return std::string(name(op.flow)); },
+      [](const op::Result& op) { return fmt::format("result {}", op.position); },
+      [](const op::Carried&) { return std::string("carried"); });
 }
 
-}  // namespace
+std::string print_nodes(const Graph& graph, const Nodes& nodes);
 
-std::string to_string(const Graph& graph) {
+std::string print_bodies(const Graph& graph, const op::Control& control) {
+  std::string text;
+  for (int k = 0; k < length(control.bodies); ++k) {
+    const Body& body = *control.bodies[k];
+    const std::string results = body.results.empty()
+                                    ? "unreachable\n"
+                                    : fmt::format("yield %{}\n", fmt::join(body.results, ", %"));
+    text += fmt::format(" {} {{\n{}}}", body_name(control.flow, k),
+                        indented(print_nodes(graph, body.nodes) + results));
+  }
+  return text;
+}
+
+std::string print_nodes(const Graph& graph, const Nodes& nodes) {
   std::string text;
   int origin = 0;
-  for (NodeId id = 0; id < graph.size(); ++id) {
-    const Node& node = graph[id];
+  for (NodeId id = 0; id < length(nodes); ++id) {
+    const Node& node = nodes[id];
     if (node.origin != origin && !graph.origins()[node.origin].empty()) {
       text += fmt::format("# {}\n", graph.origins()[node.origin]);
     }
     origin = node.origin;
     text += fmt::format("%{}: {}{} = {}", id, name(node.type),
                         to_string(graph.facts().simplify(node.shape), graph.facts().dim_names()),
-                        describe(graph, node.op));
+                        describe(graph, node.op, &nodes != &graph.nodes()));
     if (!node.operands.empty()) text += fmt::format(" (%{})", fmt::join(node.operands, ", %"));
+    if (const auto* op = std::get_if<op::Control>(&node.op)) text += print_bodies(graph, *op);
     text += '\n';
   }
+  return text;
+}
+
+}  // namespace
+
+std::string to_string(const Graph& graph) {
+  std::string text = print_nodes(graph, graph.nodes());
   for (const Graph::Output& output : graph.outputs()) {
     text += fmt::format("output {:?} = %{}\n", output.name, output.node);
   }

@@ -8,14 +8,17 @@
 namespace tilefold::graph {
 namespace {
 
+void verify(const Nodes& nodes, const std::vector<DType>& inputs,
+            const std::vector<NodeId>& results);
+
 /// Whether a node agrees with its operands in number, types and ranks. Sizes are left to the facts.
 class NodeCheck {
  public:
-  NodeCheck(const Graph& graph, const Node& node) : graph_(graph), node_(node) {}
+  NodeCheck(const Nodes& nodes, const std::vector<DType>& inputs, const Node& node)
+      : nodes_(nodes), inputs_(inputs), node_(node) {}
 
   bool operator()(const op::Input& op) const {
-    return arity() == 0 && op.position < length(graph_.inputs()) &&
-           graph_.inputs()[op.position].type == node_.type;
+    return arity() == 0 && op.position < length(inputs_) && inputs_[op.position] == node_.type;
   }
   bool operator()(const op::Constant& op) const {
     return arity() == 0 && op.tensor.type() == node_.type &&
@@ -81,40 +84,57 @@ class NodeCheck {
         [&](const CheckIndices&) { return arity() == 2; },
         [&](const auto&) { return arity() == 1 && keeps_type(); });
   }
-  bool operator()(const op::TopIndices&) const {
-    const auto* call = arity() == 1 ? std::get_if<op::Call>(&operand(0).op) : nullptr;
-    return call != nullptr && std::holds_alternative<TopK>(call->routine);
+  bool operator()(const op::Control& op) const {
+    const auto types = mapped(node_.operands, [&](NodeId id) { return nodes_[id].type; });
+    for (const auto& body : op.bodies) verify(body->nodes, types, body->results);
+    const int leading = op.flow == Flow::If ? 1 : length(op.results);
+    return arity() >= leading && !op.results.empty() && op.results[0].type == node_.type;
   }
+  bool operator()(const op::Result& op) const {
+    if (arity() != 1 || op.position < 1) return false;
+    if (const auto* control = std::get_if<op::Control>(&operand(0).op)) {
+      return op.position < length(control->results) &&
+             control->results[op.position].type == node_.type;
+    }
+    const auto* call = std::get_if<op::Call>(&operand(0).op);
+    return call != nullptr && std::holds_alternative<TopK>(call->routine) && op.position == 1;
+  }
+  bool operator()(const op::Carried&) const { return is_view(); }
 
  private:
-  const Node& operand(int k) const { return graph_[node_.operands[k]]; }
+  const Node& operand(int k) const { return nodes_[node_.operands[k]]; }
   int arity() const { return length(node_.operands); }
   int rank() const { return length(node_.shape); }
   int rank(int k) const { return length(operand(k).shape); }
   bool keeps_type() const {
     return std::all_of(node_.operands.begin(), node_.operands.end(),
-                       [&](NodeId id) { return graph_[id].type == node_.type; });
+                       [&](NodeId id) { return nodes_[id].type == node_.type; });
   }
   bool is_view() const { return arity() == 1 && keeps_type(); }
 
-  const Graph& graph_;
+  const Nodes& nodes_;
+  const std::vector<DType>& inputs_;
   const Node& node_;
 };
+
+void verify(const Nodes& nodes, const std::vector<DType>& inputs,
+            const std::vector<NodeId>& results) {
+  for (NodeId id = 0; id < length(nodes); ++id) {
+    const Node& node = nodes[id];
+    const bool ordered = std::all_of(node.operands.begin(), node.operands.end(),
+                                     [&](NodeId operand) { return operand >= 0 && operand < id; });
+    if (!ordered || !std::visit(NodeCheck(nodes, inputs, node), node.op)) {
+      throw InternalError(fmt::format("graph node %{} does not agree with its operands", id));
+    }
+  }
+  for (const NodeId id : results) ensure(id >= 0 && id < length(nodes), "a result is no node");
+}
 
 }  // namespace
 
 void verify(const Graph& graph) {
-  for (NodeId id = 0; id < graph.size(); ++id) {
-    const Node& node = graph[id];
-    const bool ordered = std::all_of(node.operands.begin(), node.operands.end(),
-                                     [&](NodeId operand) { return operand >= 0 && operand < id; });
-    if (!ordered || !std::visit(NodeCheck(graph, node), node.op)) {
-      throw InternalError(fmt::format("graph node %{} does not agree with its operands", id));
-    }
-  }
-  for (const Graph::Output& output : graph.outputs()) {
-    ensure(output.node >= 0 && output.node < graph.size(), "a graph's output is no node");
-  }
+  verify(graph.nodes(), mapped(graph.inputs(), [](const Port& input) { return input.type; }),
+         mapped(graph.outputs(), [](const Graph::Output& output) { return output.node; }));
 }
 
 }  // namespace tilefold::graph

@@ -8,6 +8,7 @@
 #include "runtime/arena.h"
 #include "shape/integers.h"
 #include "support/containers.h"
+#include "support/overloaded.h"
 
 namespace tilefold::runtime {
 namespace {
@@ -95,17 +96,45 @@ class Binder {
   }
 
   void set_block_sizes(std::initializer_list<std::span<const std::int64_t>> lists) {
-    dims_.resize(plan_.dim_count);
+    dims_.resize(plan_.dim_count());
     for (const auto sizes : lists) dims_.insert(dims_.end(), sizes.begin(), sizes.end());
   }
 
-  void add(const Call& call) {
-    const auto bound = [&](const View& view) {
+  std::vector<BoundView> bound(const std::vector<View>& views) const {
+    return mapped(views, [&](const View& view) {
       return BoundView{addresses_[view.buffer], plan_.buffers[view.buffer].type,
                        evaluate(view.shape, dims_)};
+    });
+  }
+
+  void add(const Call& call) {
+    binding_.work.emplace_back(BoundCall{&call, bound(call.inputs), bound(call.outputs)});
+  }
+
+  Binding bind_body(int id) const {
+    const Plan& body = plan_.bodies[id];
+    const auto dims = std::span(dims_).first(plan_.dim_count());
+    if (const Check* failure = body.facts.first_failure(dims))
+      return {.error = body.facts.explain(*failure, dims)};
+    return bind_steps(body, body.steps, dims, threads_);
+  }
+
+  void add(const Control& control) {
+    BoundControl work{control.flow, mapped(control.bodies, [&](int id) { return bind_body(id); }),
+                      bound(control.inputs), bound(control.outputs)};
+    std::vector<Reservation> taken;
+    const auto borrow = [&](std::int64_t bytes) {
+      taken.push_back({.offset = arena_.take(bytes), .bytes = bytes});
+      return Address{Address::kArena, taken.back().offset};
     };
-    binding_.work.emplace_back(
-        BoundCall{&call, mapped(call.inputs, bound), mapped(call.outputs, bound)});
+    work.bases = borrow(base_count(work) * std::int64_t{sizeof(std::intptr_t)});
+    work.arena = borrow(std::max(work.bodies[0].arena_bytes, work.bodies[1].arena_bytes));
+    if (control.flow == Flow::Loop) {
+      work.condition = borrow(1);
+      for (const View& view : control.outputs) work.spares.push_back(borrow(bytes(view.buffer)));
+    }
+    binding_.work.emplace_back(std::move(work));
+    for (const Reservation& reservation : taken) release(reservation);
   }
 
   bool holds(const Shape& guard) const {
@@ -201,7 +230,10 @@ class Binder {
         });
       }
     }
-    for (const Pass* pass : passes) launch.passes.push_back(bound(*pass, pass->outer));
+    for (const Pass* pass : passes) {
+      launch.passes.push_back(bound(*pass, pass->outer));
+      launch.passes.back().walks_chunks = pass->is_streamed && !launch.chunks.empty();
+    }
     binding_.work.emplace_back(std::move(launch));
     for (const Reservation& reservation : taken) release(reservation);
   }
@@ -215,10 +247,9 @@ class Binder {
     const bool can_stream = !has_selection(passes);
     const Reservation scratch = reserve(passes, Home::Scratch, 1);
     const Reservation all_chunks = reserve(can_stream ? Passes() : passes, Home::Chunks, 1);
-    const auto is_streamed = [&](const Pass* pass) { return pass->outer.size() > outer.size(); };
     for (auto pass = passes.begin(); pass != passes.end();) {
-      if (can_stream && is_streamed(*pass)) {
-        const auto end = std::find_if_not(pass, passes.end(), is_streamed);
+      if (can_stream && (*pass)->is_streamed) {
+        const auto end = std::ranges::find(pass, passes.end(), false, &Pass::is_streamed);
         add_stream(kernel, {std::exchange(pass, end), end});
       } else {
         add_phase(*pass++);
@@ -269,9 +300,7 @@ class Binder {
       }
       // Each block of chunks runs the streamed passes again, and may need what an earlier pass
       // left.
-      const std::size_t outer_axes =
-          std::min(passes.front()->outer.size(), passes.back()->outer.size());
-      if (home == Home::Scratch && pass->outer.size() > outer_axes) continue;
+      if (home == Home::Scratch && pass->is_streamed) continue;
       for (const auto& [id, last] : last_use) {
         if (last == pass) arena.give_back(layout.offsets[id], bytes(id));
       }
@@ -330,12 +359,12 @@ Binding bind_steps(const Plan& plan, std::span<const Step> steps,
 
 std::vector<BufferId> buffers_of(const Step& step) {
   std::vector<BufferId> buffers;
-  if (const auto* call = std::get_if<Call>(&step)) {
-    for (const View& view : call->inputs) intern(buffers, view.buffer);
-    for (const View& view : call->outputs) intern(buffers, view.buffer);
-    return buffers;
-  }
-  add_buffers(std::get<Kernel>(step), buffers);
+  match(
+      step, [&](const Kernel& kernel) { add_buffers(kernel, buffers); },
+      [&](const auto& other) {
+        for (const View& view : other.inputs) intern(buffers, view.buffer);
+        for (const View& view : other.outputs) intern(buffers, view.buffer);
+      });
   return buffers;
 }
 

@@ -2,6 +2,7 @@
 
 #include <cstdint>
 #include <span>
+#include <string>
 #include <variant>
 #include <vector>
 
@@ -33,6 +34,8 @@ struct BoundPass {
   std::vector<std::int64_t> sizes;
   std::vector<std::int64_t> ranges;  ///< of the whole grid
   std::vector<int> cut_axes;         ///< for each axis of its launch, the place in the grid
+  /// Whether it takes the chunks of a block of its launch in order, a few at a time.
+  bool walks_chunks = false;
 };
 
 /// Passes that run one after another on each block, and blocks that run in parallel.
@@ -41,8 +44,6 @@ struct Launch {
   std::vector<std::int64_t> extents;
   Blocks blocks;
   int threads = 1;
-  /// Passes with more cut axes than there are extents are streamed: within a block, they take these
-  /// chunks in order, a few at a time.
   std::vector<std::int64_t> chunks;
   Blocks chunk_blocks;
 };
@@ -58,11 +59,30 @@ struct BoundCall {
   std::vector<BoundView> inputs, outputs;
 };
 
+struct Binding;
+
+/// Bodies find their inputs and outputs by base addresses of their own. So nothing is copied in or
+/// out, and a loop passes values on by changing those addresses.
+struct BoundControl {
+  Flow flow = Flow::If;
+  std::vector<Binding> bodies;
+  std::vector<BoundView> inputs, outputs;
+  Address bases, arena;  ///< the bodies'
+  /// For a loop: where its condition goes, and for each output a buffer that takes turns with it.
+  Address condition;
+  std::vector<Address> spares;
+};
+
 /// Steps of a plan at known sizes: variants chosen, memory laid out and work divided.
 struct Binding {
-  std::vector<std::variant<Launch, BoundCall>> work;
+  std::vector<std::variant<Launch, BoundCall, BoundControl>> work;
   std::int64_t arena_bytes = 0;
+  std::string error;  ///< for a body whose checks fail: what running it raises
 };
+
+inline int base_count(const BoundControl& control) {
+  return Address::kFirstInput + static_cast<int>(control.inputs.size() + control.outputs.size());
+}
 
 /// Leaves the passes' entries unset. Constant and Derived buffers have their tensors.
 Binding bind_steps(const Plan& plan, std::span<const Step> steps,

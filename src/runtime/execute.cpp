@@ -2,6 +2,8 @@
 
 #include <algorithm>
 #include <array>
+#include <functional>
+#include <numeric>
 
 #include "runtime/selection.h"
 #include "shape/integers.h"
@@ -16,12 +18,21 @@ namespace {
 using Bases = std::span<const std::intptr_t>;
 
 // Addresses are worked out as integers, since a block's scratch may start outside any object.
+template <typename T = void>
+T* pointer(std::intptr_t place) {
+  return reinterpret_cast<T*>(place);  // NOLINT(performance-no-int-to-ptr)
+}
+
+std::intptr_t locate(const Address& address, Bases bases) {
+  return bases[address.base] + address.offset;
+}
+
 void* locate(const Address& address, Bases bases, int worker, const std::int64_t* block_start) {
-  std::intptr_t place = bases[address.base] + address.offset + worker * address.worker_stride;
+  std::intptr_t place = locate(address, bases) + worker * address.worker_stride;
   for (int axis = 0; axis < length(address.block_strides); ++axis) {
     place -= block_start[axis] * address.block_strides[axis];
   }
-  return reinterpret_cast<void*>(place);  // NOLINT(performance-no-int-to-ptr)
+  return pointer(place);
 }
 
 /// A block of a launch's axes, and then of its chunks.
@@ -59,11 +70,9 @@ void run_pass(const BoundPass& pass, const Box& box, Bases bases, int worker) {
 void run_block(const Launch& launch, Bases bases, std::int64_t block, int worker) {
   Box box;
   box.place(0, launch.extents, launch.blocks, block);
-  const auto is_streamed = [&](const BoundPass& pass) {
-    return pass.cut_axes.size() > launch.extents.size();
-  };
   for (auto pass = launch.passes.begin(); pass != launch.passes.end();) {
-    const auto after = std::find_if_not(pass, launch.passes.end(), is_streamed);
+    const auto after =
+        std::ranges::find(pass, launch.passes.end(), false, &BoundPass::walks_chunks);
     if (after == pass) {
       run_pass(*pass++, box, bases, worker);
       continue;
@@ -79,7 +88,7 @@ void run_block(const Launch& launch, Bases bases, std::int64_t block, int worker
 
 void run_call(const BoundCall& bound, Bases bases, int threads) {
   const auto tensor = [&](const BoundView& view) {
-    return Tensor(view.type, view.shape, locate(view.address, bases, 0, nullptr));
+    return Tensor(view.type, view.shape, pointer(locate(view.address, bases)));
   };
   try {
     run(bound.call->routine, mapped(bound.inputs, tensor), mapped(bound.outputs, tensor), threads);
@@ -88,9 +97,60 @@ void run_call(const BoundCall& bound, Bases bases, int threads) {
   }
 }
 
+/// Points the bodies' bases at the step's own inputs and outputs.
+std::span<std::intptr_t> enter(const BoundControl& control, Bases bases) {
+  const std::span inner(pointer<std::intptr_t>(locate(control.bases, bases)), base_count(control));
+  inner[Address::kAbsolute] = 0;
+  inner[Address::kArena] = locate(control.arena, bases);
+  int base = Address::kFirstInput;
+  for (const BoundView& view : control.inputs) inner[base++] = locate(view.address, bases);
+  for (const BoundView& view : control.outputs) inner[base++] = locate(view.address, bases);
+  return inner;
+}
+
+bool is_true(std::intptr_t place) { return *pointer<std::uint8_t>(place) != 0; }
+
+void copy_into(const BoundView& view, Bases bases, std::intptr_t source) {
+  const auto* from = pointer<std::uint8_t>(source);
+  auto* to = pointer<std::uint8_t>(locate(view.address, bases));
+  if (from == to) return;
+  const std::int64_t bytes = std::accumulate(view.shape.begin(), view.shape.end(),
+                                             std::int64_t{size_of(view.type)}, std::multiplies());
+  if (view.type == DType::Bool) {
+    std::transform(from, from + bytes, to, [](std::uint8_t byte) { return byte != 0; });
+  } else {
+    std::copy_n(from, bytes, to);
+  }
+}
+
+void run_if(const BoundControl& branch, Bases bases, int threads, const Poll& poll) {
+  const Bases inner = enter(branch, bases);
+  execute(branch.bodies[is_true(inner[Address::kFirstInput]) ? 0 : 1], inner, threads, poll);
+}
+
+/// The first iteration reads the initial values where they are. From then on each reads what the
+/// last one wrote, and writes the outputs or the spares, in turn.
+void run_loop(const BoundControl& loop, Bases bases, int threads, const Poll& poll) {
+  const int count = length(loop.outputs);
+  const std::span<std::intptr_t> inner = enter(loop, bases);
+  const auto carried = inner.subspan(Address::kFirstInput, count), results = inner.last(count);
+  for (bool writes_spares = false;; writes_spares = !writes_spares) {
+    results[0] = locate(loop.condition, bases);
+    execute(loop.bodies[0], inner, threads, poll);
+    if (!is_true(results[0])) break;
+    for (int k = 0; k < count; ++k)
+      results[k] = locate(writes_spares ? loop.spares[k] : loop.outputs[k].address, bases);
+    execute(loop.bodies[1], inner, threads, poll);
+    std::ranges::copy(results, carried.begin());
+    if (poll) poll();
+  }
+  for (int k = 0; k < count; ++k) copy_into(loop.outputs[k], bases, carried[k]);
+}
+
 }  // namespace
 
-void execute(const Binding& binding, Bases bases, int threads) {
+void execute(const Binding& binding, Bases bases, int threads, const Poll& poll) {
+  if (!binding.error.empty()) throw Error(binding.error);
   for (const auto& work : binding.work) {
     match(
         work,
@@ -100,7 +160,10 @@ void execute(const Binding& binding, Bases bases, int threads) {
                          run_block(launch, bases, block, worker);
                        });
         },
-        [&](const BoundCall& call) { run_call(call, bases, threads); });
+        [&](const BoundCall& call) { run_call(call, bases, threads); },
+        [&](const BoundControl& control) {
+          (control.flow == Flow::If ? run_if : run_loop)(control, bases, threads, poll);
+        });
   }
 }
 

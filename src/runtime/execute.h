@@ -8,6 +8,7 @@
 namespace tilefold::runtime {
 
 /// Does the binding's work. `bases` has the addresses that `Address::base` refers to.
-void execute(const Binding& binding, std::span<const std::intptr_t> bases, int threads);
+void execute(const Binding& binding, std::span<const std::intptr_t> bases, int threads,
+             const Poll& poll);
 
 }  // namespace tilefold::runtime

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <array>
 #include <cstdint>
 #include <memory>
 #include <optional>
@@ -8,7 +9,8 @@
 #include <vector>
 
 #include "routines/routine.h"
-#include "shape/size.h"
+#include "shape/facts.h"
+#include "support/flow.h"
 #include "tilefold/tensor.h"
 
 namespace tilefold::runtime {
@@ -68,6 +70,7 @@ struct Pass {
   /// For each of the kernel's outer axes, and if it is streamed each chunk axis, its place in
   /// `grid`.
   std::vector<int> outer;
+  bool is_streamed = false;
   Size elements;  ///< how many a point of the grid takes in
   double cycles_per_element = 0;
   std::optional<Selection> selection;
@@ -103,19 +106,29 @@ struct Call {
   std::string origin;
 };
 
-using Step = std::variant<Kernel, Call>;
+/// A branch or a loop.
+struct Control {
+  Flow flow = Flow::If;
+  std::array<int, 2> bodies{};  ///< into `Plan::bodies`
+  std::vector<View> inputs, outputs;
+};
+
+using Step = std::variant<Kernel, Call, Control>;
 
 /// A compiled program, as data. Sizes use the program's Dim symbols, and within a kernel also
-/// symbol `dim_count + k`, which is the size of a block along its outer axis `k`. The sizes of
+/// symbol `dim_count() + k`, which is the size of a block along its outer axis `k`. The sizes of
 /// a block of the streamed stages follow, along the outer and the chunk axes.
 struct Plan {
-  int dim_count = 0;
+  Facts facts;
   std::int64_t block_bytes = 0;  ///< how much a block should touch, to stay in the cache
   std::vector<Buffer> buffers;
   std::vector<BufferId> inputs;
   std::vector<View> outputs;
   std::vector<Step> setup;  ///< fills the Derived buffers
   std::vector<Step> steps;
+  std::vector<Plan> bodies;
+
+  int dim_count() const { return static_cast<int>(facts.dim_names().size()); }
 };
 
 }  // namespace tilefold::runtime

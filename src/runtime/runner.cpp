@@ -25,36 +25,19 @@ Tensor with_new_elements(const Tensor& blank) {
   return {blank.type(), blank.shape(), data, std::move(memory)};
 }
 
-}  // namespace
-
-Binding Runner::link(Binding binding) const {
-  std::vector<BoundPass*> passes;
-  for (auto& work : binding.work) {
-    if (auto* launch = std::get_if<Launch>(&work)) {
-      for (BoundPass& pass : launch->passes) {
-        if (!pass.offer) passes.push_back(&pass);
-      }
-    }
-  }
-  const std::vector<Entry> entries =
-      resolve_(mapped(passes, [](const BoundPass* pass) { return pass->function; }));
-  for (int i = 0; i < length(passes); ++i) passes[i]->entry = entries[i];
-  return binding;
-}
-
 /// Those that calls need share one allocation, so that small ones get huge pages too. What only the
 /// set-up uses need not outlive it.
-void Runner::house_derived_buffers() {
-  const std::vector<std::int64_t> no_dims(plan_.dim_count);
-  std::vector<bool> is_needed(plan_.buffers.size());
-  for (const Step& step : plan_.steps) {
+void house_derived_buffers(Plan& plan) {
+  const std::vector<std::int64_t> no_dims(plan.dim_count());
+  std::vector<bool> is_needed(plan.buffers.size());
+  for (const Step& step : plan.steps) {
     for (const BufferId id : buffers_of(step)) is_needed[id] = true;
   }
   ArenaLayout layout;
   std::map<BufferId, std::int64_t> offsets;
-  for (const Step& step : plan_.setup) {
+  for (const Step& step : plan.setup) {
     for (const BufferId id : buffers_of(step)) {
-      Buffer& buffer = plan_.buffers[id];
+      Buffer& buffer = plan.buffers[id];
       if (buffer.home != Buffer::Home::Derived || offsets.contains(id)) continue;
       if (is_needed[id]) {
         offsets[id] =
@@ -66,22 +49,50 @@ void Runner::house_derived_buffers() {
   }
   const std::shared_ptr<void> memory = allocate(layout.bytes());
   for (const auto& [id, offset] : offsets) {
-    Buffer& buffer = plan_.buffers[id];
+    Buffer& buffer = plan.buffers[id];
     buffer.constant = Tensor(buffer.type, {evaluate(buffer.count, no_dims)},
                              static_cast<std::byte*>(memory.get()) + offset, memory);
   }
+}
+
+void collect_generated_passes(Binding& binding, std::vector<BoundPass*>& passes) {
+  for (auto& work : binding.work) {
+    if (auto* launch = std::get_if<Launch>(&work)) {
+      for (BoundPass& pass : launch->passes) {
+        if (!pass.offer) passes.push_back(&pass);
+      }
+    } else if (auto* control = std::get_if<BoundControl>(&work)) {
+      for (Binding& body : control->bodies) collect_generated_passes(body, passes);
+    }
+  }
+}
+
+}  // namespace
+
+Binding Runner::link(Binding binding) const {
+  std::vector<BoundPass*> passes;
+  collect_generated_passes(binding, passes);
+  const std::vector<Entry> entries =
+      resolve_(mapped(passes, [](const BoundPass* pass) { return pass->function; }));
+  for (int i = 0; i < length(passes); ++i) passes[i]->entry = entries[i];
+  return binding;
+}
+
+void Runner::fill_derived_buffers(Plan& plan, int threads) const {
+  house_derived_buffers(plan);
+  const std::vector<std::int64_t> no_dims(plan.dim_count());
+  Binding binding = bind_steps(plan, plan.setup, no_dims, threads);
+  const std::shared_ptr<void> arena = allocate(binding.arena_bytes);
+  execute(link(std::move(binding)), std::array{std::intptr_t{0}, address(arena.get())}, threads,
+          poll_);
+  for (Plan& body : plan.bodies) fill_derived_buffers(body, threads);
 }
 
 void Runner::set_up(int threads) {
   if (is_set_up_.load(std::memory_order_acquire)) return;
   const std::scoped_lock lock(setup_mutex_);
   if (is_set_up_) return;
-
-  house_derived_buffers();
-  const std::vector<std::int64_t> no_dims(plan_.dim_count);
-  Binding binding = bind_steps(plan_, plan_.setup, no_dims, threads);
-  const std::shared_ptr<void> arena = allocate(binding.arena_bytes);
-  execute(link(std::move(binding)), std::array{std::intptr_t{0}, address(arena.get())}, threads);
+  fill_derived_buffers(plan_, threads);
   is_set_up_.store(true, std::memory_order_release);
 }
 
@@ -140,7 +151,7 @@ std::vector<Tensor> Runner::run(std::span<const Tensor> inputs, std::span<const 
   bases.insert(bases.end(), {0, address(arena.memory.get())});
   for (const Tensor& input : inputs) bases.push_back(address(input.data()));
   for (const Tensor& output : outputs) bases.push_back(address(output.data()));
-  execute(prepared->binding, bases, threads);
+  execute(prepared->binding, bases, threads, poll_);
 
   const std::scoped_lock lock(mutex_);
   idle_arenas_.push_back(std::move(arena));

@@ -17,7 +17,8 @@ using Resolver = std::function<std::vector<Entry>(const std::vector<int>& functi
 /// Runs a plan. Any number of threads may call it at once.
 class Runner {
  public:
-  Runner(Plan plan, Resolver resolve) : plan_(std::move(plan)), resolve_(std::move(resolve)) {}
+  Runner(Plan plan, Resolver resolve, Poll poll)
+      : plan_(std::move(plan)), resolve_(std::move(resolve)), poll_(std::move(poll)) {}
 
   /// Output `i` is written into `out[i]` if there is one and it is not null.
   std::vector<Tensor> run(std::span<const Tensor> inputs, std::span<const std::int64_t> dims,
@@ -39,13 +40,14 @@ class Runner {
     std::int64_t bytes = 0;
   };
 
-  void house_derived_buffers();
+  void fill_derived_buffers(Plan& plan, int threads) const;
   Binding link(Binding binding) const;
   std::shared_ptr<const Prepared> prepare(std::span<const std::int64_t> dims, int threads);
   Arena take_arena(std::int64_t bytes);
 
   Plan plan_;
   Resolver resolve_;
+  Poll poll_;
   std::mutex setup_mutex_;
   std::atomic<bool> is_set_up_ = false;
 

@@ -17,6 +17,22 @@ std::string enumerate(const std::vector<std::string>& items) {
   return text;
 }
 
+const Check* first_failure_of(const std::vector<Check>& checks,
+                              std::span<const std::int64_t> dims) {
+  for (const Check& check : checks) {
+    if (!holds(check.relation, evaluate(check.left, dims), evaluate(check.right, dims)))
+      return &check;
+  }
+  return nullptr;
+}
+
+/// A broadcast or an exact division says that the check which came with it has passed.
+bool relies_on_checks(const Size& size) {
+  return any_factor(size, [](const Factor& factor) {
+    return factor.op == Factor::Op::Broadcast || factor.op == Factor::Op::ExactDiv;
+  });
+}
+
 }  // namespace
 
 Size Facts::add_dim(std::string name, std::string meaning) {
@@ -36,6 +52,7 @@ bool Facts::knows(Relation relation, const Size& left, const Size& right) const 
 void Facts::require(Relation relation, const Size& left, const Size& right, const std::string& rule,
                     const std::vector<NamedSize>& subjects) {
   const Condition condition{relation, left, right};
+  if (!bodies_.empty()) return require_in_body({condition, Confidence::Certain, rule, subjects});
   if (const std::optional<bool> outcome = solver_.decide(condition); outcome != true) {
     Check check{condition, Confidence::Certain, rule, subjects};
     if (outcome) fail_always(check);
@@ -45,10 +62,34 @@ void Facts::require(Relation relation, const Size& left, const Size& right, cons
   solver_.learn(condition);
 }
 
+void Facts::require_in_body(Check check) {
+  if (guess(check.relation, check.left, check.right, Confidence::Plausible)) return;
+  const bool is_false = refutes(check);
+  bodies_.back().push_back(std::move(check));
+  if (is_false) throw Unreachable();
+}
+
+std::vector<Check> Facts::leave_body() {
+  std::vector<Check> checks = std::move(bodies_.back());
+  bodies_.pop_back();
+  return checks;
+}
+
+Facts Facts::for_body(std::vector<Check> checks) const {
+  Facts facts;
+  for (int dim = 0; dim < length(names_); ++dim) facts.add_dim(names_[dim], meanings_[dim]);
+  facts.checks_ = std::move(checks);
+  return facts;
+}
+
 bool Facts::guess(Relation relation, const Size& left, const Size& right, Confidence confidence) {
   const Condition condition{relation, left, right};
   if (const std::optional<bool> outcome = solver_.decide(condition)) return *outcome;
   if (confidence < needed_) return false;
+  // A guess is tested by calls that skip the body too, and those may fail its checks.
+  const bool has_body_checks =
+      !std::ranges::all_of(bodies_, [](const auto& checks) { return checks.empty(); });
+  if (has_body_checks && (relies_on_checks(left) || relies_on_checks(right))) return false;
   checks_.push_back({condition, confidence});
   // Bounds steer the schedule, and with it the rounding. A row's bits must not depend on whether
   // its batch keeps to a guessed range.
@@ -70,12 +111,21 @@ Size Facts::broadcast(const Size& left, const Size& right, const std::string& ru
   return tilefold::broadcast(a, b);
 }
 
-const Check* Facts::first_failure(std::span<const std::int64_t> dims) const {
-  for (const Check& check : checks_) {
-    if (!holds(check.relation, evaluate(check.left, dims), evaluate(check.right, dims)))
-      return &check;
+Size Facts::add_choice(Choice choice, std::string meaning) {
+  choices_.push_back(std::move(choice));
+  return add_dim(fmt::format("chosen{}", choices_.size() - 1), std::move(meaning));
+}
+
+void Facts::choose(std::span<std::int64_t> dims) const {
+  int dim = input_dims();
+  for (const auto& [checks, then, otherwise] : choices_) {
+    const Size& size = first_failure_of(checks, dims) == nullptr ? then : otherwise;
+    dims[dim++] = std::max<std::int64_t>(0, evaluate(size, dims));
   }
-  return nullptr;
+}
+
+const Check* Facts::first_failure(std::span<const std::int64_t> dims) const {
+  return first_failure_of(checks_, dims);
 }
 
 std::string Facts::explain(const Check& check, std::span<const std::int64_t> dims) const {

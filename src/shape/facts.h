@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <exception>
 #include <span>
 #include <string>
 #include <vector>
@@ -32,6 +33,19 @@ struct Check : Condition {
   std::vector<NamedSize> subjects;
 };
 
+/// The value of a Dim symbol that no input gives: `then` in calls that pass `checks`, and otherwise
+/// the other one, but at least 0. A size from the body of a branch means nothing where the body's
+/// checks fail, so this is how it gets out.
+struct Choice {
+  std::vector<Check> checks;
+  Size then, otherwise;
+};
+
+/// No call can meet a rule of the body that is being built. This is no mistake until it is run.
+struct Unreachable : std::exception {
+  const char* what() const noexcept override { return "no sizes let this body run"; }
+};
+
 /// What is known about a program's sizes, and the checks that make it true.
 class Facts {
  public:
@@ -47,6 +61,8 @@ class Facts {
 
   /// Whether the relation is proved. False means "not known".
   bool knows(Relation relation, const Size& left, const Size& right) const;
+  /// Whether the condition is proved false.
+  bool refutes(const Condition& condition) const { return solver_.decide(condition) == false; }
 
   /// Makes the relation known, by a check if it needs one. Throws the error at once if it cannot
   /// hold.
@@ -61,20 +77,39 @@ class Facts {
   /// The size of two axes broadcast together. It guesses that unknown sizes are equal.
   Size broadcast(const Size& left, const Size& right, const std::string& rule);
 
+  /// The body of a branch or a loop may not run, so its rules must not bind a call. Between these
+  /// two, `require` only guesses. Where that is declined nothing is learned, and the check becomes
+  /// the body's own. One that cannot hold does too, and throws Unreachable.
+  void enter_body(std::vector<Check> checks) { bodies_.push_back(std::move(checks)); }
+  std::vector<Check> leave_body();
+  int open_bodies() const { return static_cast<int>(bodies_.size()); }
+  /// The facts of a body as a program: the same symbols, and no checks but its own.
+  Facts for_body(std::vector<Check> checks) const;
+
+  Size add_choice(Choice choice, std::string meaning);
+  /// The symbols that inputs give come before those that are chosen.
+  int input_dims() const { return static_cast<int>(names_.size() - choices_.size()); }
+  /// Sets the chosen symbols among `dims`.
+  void choose(std::span<std::int64_t> dims) const;
+
   /// The first check that a call with these Dim values fails, if any.
   const Check* first_failure(std::span<const std::int64_t> dims) const;
   /// The error message for a failed check.
   std::string explain(const Check& check, std::span<const std::int64_t> dims) const;
 
   const std::vector<Check>& checks() const { return checks_; }
+  const std::vector<Choice>& choices() const { return choices_; }
   const std::vector<std::string>& dim_names() const { return names_; }
 
  private:
+  void require_in_body(Check check);
   [[noreturn]] void fail_always(const Check& check) const;
 
   Confidence needed_;
   std::vector<std::string> names_, meanings_;
   std::vector<Check> checks_;
+  std::vector<Choice> choices_;
+  std::vector<std::vector<Check>> bodies_;  ///< the checks of each open body, outermost first
   Solver solver_;
 };
 

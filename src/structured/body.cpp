@@ -67,6 +67,11 @@ void for_each_index(Node& node, const std::function<void(Size&)>& visit) {
   }
 }
 
+std::span<const NodeId> operands_of(const Body& body, NodeId node, ScalarOp op) {
+  const auto* applied = std::get_if<ScalarOp>(&body[node].op);
+  return applied && *applied == op ? body[node].operands : std::span<const NodeId>();
+}
+
 Expr Body::intern(Node node) {
   const std::uint64_t key = hash(node);
   const auto [first, last] = by_hash_.equal_range(key);
@@ -122,18 +127,13 @@ Expr Body::apply(ScalarOp op, std::vector<Expr> operands) {
   if (const std::optional<Expr> same = passes_through(op, operands)) return *same;
   if (op == ScalarOp::Select) {
     // Fusing a producer into padding nests two selects on one condition.
-    const Node& then = nodes_[operands[1].id()];
-    const auto* inner = std::get_if<ScalarOp>(&then.op);
-    if (inner && *inner == op && then.operands[0] == operands[0].id()) {
-      operands[1] = Expr(*this, then.operands[1]);
-    }
+    const std::span<const NodeId> inner = operands_of(*this, operands[1].id(), op);
+    if (!inner.empty() && inner[0] == operands[0].id()) operands[1] = Expr(*this, inner[1]);
   }
   if (op == ScalarOp::Fma && is_one(operands[1])) {
     // A factor of 1 marks a sum's element, which enters without rounding if it is a product.
-    const Node& element = nodes_[operands[0].id()];
-    const auto* inner = std::get_if<ScalarOp>(&element.op);
-    if (inner && *inner == ScalarOp::Mul)
-      operands = {{*this, element.operands[0]}, {*this, element.operands[1]}, operands[2]};
+    const std::span<const NodeId> factors = operands_of(*this, operands[0].id(), ScalarOp::Mul);
+    if (!factors.empty()) operands = {{*this, factors[0]}, {*this, factors[1]}, operands[2]};
   }
   const DType type = operands.back().type();
   if (is_half(type) && op != ScalarOp::Select) {

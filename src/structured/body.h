@@ -136,6 +136,9 @@ class Body {
 
 inline DType Expr::type() const { return (*body_)[id_].type; }
 
+/// The operands of the node if it applies `op`, and otherwise none.
+std::span<const NodeId> operands_of(const Body& body, NodeId node, ScalarOp op);
+
 /// A function of scalars: a body of Argument, Scalar and ScalarOp nodes, and its results.
 struct Formula {
   Body body;

@@ -275,10 +275,43 @@ void run_call(const Program& program, const Call& call, std::span<const Tensor> 
   }
 }
 
+Scalar element(const Tensor& tensor, std::int64_t index) {
+  return Scalar::read(tensor.type(), tensor.data(), index);
+}
+
+void run_control(const Program& program, const Control& control, std::span<const Tensor> buffers,
+                 std::span<const std::int64_t> dims, const Poll& poll) {
+  std::vector<Tensor> values =
+      mapped(control.inputs, [&](const View& view) { return buffers[view.buffer]; });
+  const auto run_body = [&](int k) {
+    const Program& body = program.bodies[control.bodies[k]];
+    if (const Check* failure = body.facts.first_failure(dims)) {
+      throw Error(body.facts.explain(*failure, dims));
+    }
+    return evaluate(body, values, dims, poll);
+  };
+  const auto is_true = [](const std::vector<Tensor>& list) {
+    return element(list[0], 0).bits != 0;
+  };
+  if (control.flow == Flow::If) {
+    values = run_body(is_true(values) ? 0 : 1);
+  } else {
+    while (is_true(run_body(0))) {
+      std::ranges::move(run_body(1), values.begin());
+      if (poll) poll();
+    }
+  }
+  for (int k = 0; k < length(control.outputs); ++k) {
+    const Tensor& output = buffers[control.outputs[k].buffer];
+    ensure(values[k].count() == output.count(), "a body's result does not fit its buffer");
+    for (std::int64_t i = 0; i < output.count(); ++i) element(values[k], i).write(output.data(), i);
+  }
+}
+
 }  // namespace
 
 std::vector<Tensor> evaluate(const Program& program, std::span<const Tensor> inputs,
-                             std::span<const std::int64_t> dims) {
+                             std::span<const std::int64_t> dims, const Poll& poll) {
   const DefaultFloatModes modes;
   const auto allocate = [&](BufferId id) {
     return Tensor(program.buffers[id].type, {evaluate(program.buffers[id].count, dims)});
@@ -305,7 +338,8 @@ std::vector<Tensor> evaluate(const Program& program, std::span<const Tensor> inp
     }
     match(
         program.steps[i], [&](const Nest& nest) { NestEvaluator(nest, buffers, dims).run(); },
-        [&](const Call& call) { run_call(program, call, buffers, dims); });
+        [&](const Call& call) { run_call(program, call, buffers, dims); },
+        [&](const Control& control) { run_control(program, control, buffers, dims, poll); });
     for (const BufferId id : used[i]) {
       if (--uses_left[id] == 0 && is_intermediate(id)) buffers[id] = Tensor();
     }

@@ -4,6 +4,7 @@
 #include <cmath>
 #include <set>
 
+#include "support/containers.h"
 #include "support/overloaded.h"
 
 namespace tilefold::structured {
@@ -54,13 +55,24 @@ void visit(Nest& nest, std::set<BufferId>& with_nan) {
   }
 }
 
-}  // namespace
-
-void assume_finite(Program& program) {
-  std::set<BufferId> with_nan;
+void visit(Program& program, std::set<BufferId> with_nan) {
+  const auto visit_bodies = [&](const Control& control) {
+    for (const int id : control.bodies) {
+      Program& body = program.bodies[id];
+      std::set<BufferId> passed;
+      for (int k = 0; k < length(body.inputs); ++k) {
+        if (with_nan.contains(control.inputs[k].buffer)) passed.insert(body.inputs[k]);
+      }
+      visit(body, std::move(passed));
+    }
+  };
   for (Step& step : program.steps) {
-    match(step, [&](Nest& nest) { visit(nest, with_nan); }, [](const Call&) {});
+    match(step, [&](Nest& nest) { visit(nest, with_nan); }, [](const Call&) {}, visit_bodies);
   }
 }
+
+}  // namespace
+
+void assume_finite(Program& program) { visit(program, {}); }
 
 }  // namespace tilefold::structured

@@ -3,6 +3,7 @@
 #include "structured/program.h"
 #include "support/containers.h"
 #include "support/overloaded.h"
+#include "support/text.h"
 
 namespace tilefold::structured {
 namespace {
@@ -20,6 +21,13 @@ std::string print_access(const Access& access, Names names) {
       "b{}<{}>[{}]", access.buffer,
       listed(access.dims, [&](const Dimension& dim) { return to_string(dim.size, names); }),
       listed(access.dims, [&](const Dimension& dim) { return to_string(dim.index, names); }));
+}
+
+std::string print_views(const std::vector<View>& views, Names names) {
+  const auto print_size = [&](const Size& size) { return to_string(size, names); };
+  return listed(views, [&](const View& view) {
+    return fmt::format("b{}<{}>", view.buffer, listed(view.shape, print_size));
+  });
 }
 
 std::string print_predicate(const Predicate& predicate, Names names) {
@@ -104,13 +112,18 @@ std::string to_string(const Nest& nest, Names dim_names) {
 }
 
 std::string to_string(const Call& call, Names dim_names) {
-  const auto print_view = [&](const View& view) {
-    return fmt::format("b{}<{}>", view.buffer, listed(view.shape, [&](const Size& size) {
-                         return to_string(size, dim_names);
-                       }));
-  };
-  return fmt::format("{} = call {}({})\n", listed(call.outputs, print_view),
-                     to_string(call.routine), listed(call.inputs, print_view));
+  return fmt::format("{} = call {}({})\n", print_views(call.outputs, dim_names),
+                     to_string(call.routine), print_views(call.inputs, dim_names));
+}
+
+std::string to_string(const Control& control, const std::array<std::string, 2>& bodies,
+                      Names dim_names) {
+  std::string text = fmt::format("{} = {}({})", print_views(control.outputs, dim_names),
+                                 name(control.flow), print_views(control.inputs, dim_names));
+  for (int k = 0; k < length(bodies); ++k) {
+    text += fmt::format(" {} {{\n{}}}", body_name(control.flow, k), indented(bodies[k]));
+  }
+  return text + "\n";
 }
 
 std::string to_string(const Program& program) {
@@ -125,7 +138,11 @@ std::string to_string(const Program& program) {
         [&](const Nest& nest) {
           return listed(nest.origins, origin) + "\n" + to_string(nest, names);
         },
-        [&](const Call& call) { return origin(call.origin) + "\n" + to_string(call, names); });
+        [&](const Call& call) { return origin(call.origin) + "\n" + to_string(call, names); },
+        [&](const Control& control) {
+          const auto body = [&](int k) { return to_string(program.bodies[control.bodies[k]]); };
+          return origin(control.origin) + "\n" + to_string(control, {body(0), body(1)}, names);
+        });
   }
   return text;
 }

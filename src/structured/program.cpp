@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "support/containers.h"
+#include "support/overloaded.h"
 
 namespace tilefold::structured {
 namespace {
@@ -17,6 +18,18 @@ std::vector<BufferId> buffers_of(const std::vector<View>& views) {
   return sorted_once(mapped(views, [](const View& view) { return view.buffer; }));
 }
 
+std::vector<BufferId> buffers_loaded(const Nest& nest) {
+  std::vector<BufferId> buffers;
+  for (const Node& node : nest.body) {
+    if (const auto* load = std::get_if<Load>(&node.op)) buffers.push_back(load->access.buffer);
+  }
+  return sorted_once(std::move(buffers));
+}
+
+std::vector<BufferId> buffers_stored(const Nest& nest) {
+  return sorted_once(mapped(nest.stores, [](const Store& store) { return store.access.buffer; }));
+}
+
 }  // namespace
 
 bool happens_in_sweep(const Nest& nest, const Store& store) {
@@ -29,18 +42,15 @@ bool happens_in_sweep(const Nest& nest, const Store& store) {
 }
 
 std::vector<BufferId> buffers_read(const Step& step) {
-  if (const auto* call = std::get_if<Call>(&step)) return buffers_of(call->inputs);
-  std::vector<BufferId> buffers;
-  for (const Node& node : std::get<Nest>(step).body) {
-    if (const auto* load = std::get_if<Load>(&node.op)) buffers.push_back(load->access.buffer);
-  }
-  return sorted_once(std::move(buffers));
+  return match(
+      step, [](const Nest& nest) { return buffers_loaded(nest); },
+      [](const auto& other) { return buffers_of(other.inputs); });
 }
 
 std::vector<BufferId> buffers_written(const Step& step) {
-  if (const auto* call = std::get_if<Call>(&step)) return buffers_of(call->outputs);
-  return sorted_once(
-      mapped(std::get<Nest>(step).stores, [](const Store& store) { return store.access.buffer; }));
+  return match(
+      step, [](const Nest& nest) { return buffers_stored(nest); },
+      [](const auto& other) { return buffers_of(other.outputs); });
 }
 
 }  // namespace tilefold::structured

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <array>
 #include <cstdint>
 #include <string>
 #include <variant>
@@ -9,6 +10,7 @@
 #include "shape/facts.h"
 #include "shape/signature.h"
 #include "structured/body.h"
+#include "support/flow.h"
 #include "tilefold/tensor.h"
 
 namespace tilefold::structured {
@@ -52,7 +54,15 @@ struct Call {
   int origin = 0;
 };
 
-using Step = std::variant<Nest, Call>;
+/// A branch or a loop.
+struct Control {
+  Flow flow = Flow::If;
+  std::array<int, 2> bodies{};  ///< into `Program::bodies`
+  std::vector<View> inputs, outputs;
+  int origin = 0;
+};
+
+using Step = std::variant<Nest, Call, Control>;
 
 struct Buffer {
   enum class Role : std::uint8_t { Input, Constant, Intermediate, Output };
@@ -71,6 +81,8 @@ struct Program {
   std::vector<BufferId> inputs, outputs;  ///< in the signature's order; all distinct
   std::vector<Step> steps;
   std::vector<std::string> origins;  ///< the user's nodes, as in `node "scores" (MatMul)`
+  /// One that no call can pass the checks of has nothing but its facts.
+  std::vector<Program> bodies;
 };
 
 /// Whether the store happens at each point of the sweep, and not once after it.
@@ -87,6 +99,9 @@ void verify(const Program& program);
 /// Buffers print as b0, b1 and so on.
 std::string to_string(const Nest& nest, std::span<const std::string> dim_names = {});
 std::string to_string(const Call& call, std::span<const std::string> dim_names = {});
+/// `bodies` is the text of each.
+std::string to_string(const Control& control, const std::array<std::string, 2>& bodies,
+                      std::span<const std::string> dim_names);
 std::string to_string(const Program& program);
 
 }  // namespace tilefold::structured

@@ -185,7 +185,8 @@ void verify_ports(const Program& program, const std::vector<BufferId>& ids,
   }
 }
 
-void verify_call(const Call& call, const Program& program) {
+/// For a Call or a Control.
+void verify_call(const auto& call, const Program& program) {
   ensure(is_id(call.origin, length(program.origins)), "a call has an unknown origin");
   for (const View& view : call.inputs) {
     ensure(is_id(view.buffer, length(program.buffers)), "a call reads an unknown buffer");
@@ -193,6 +194,29 @@ void verify_call(const Call& call, const Program& program) {
   for (const View& view : call.outputs) {
     ensure(is_id(view.buffer, length(program.buffers)) && is_writable(program.buffers[view.buffer]),
            "a call writes what is no intermediate or output");
+  }
+}
+
+void verify_control(const Control& control, const Program& program) {
+  verify_call(control, program);
+  const auto types = [&](const std::vector<View>& views) {
+    return mapped(views, [&](const View& view) { return program.buffers[view.buffer].type; });
+  };
+  const std::vector<DType> inputs = types(control.inputs), outputs = types(control.outputs);
+  const std::vector condition{DType::Bool};
+  const bool is_loop = control.flow == Flow::Loop;
+  const std::vector<DType>& leading = is_loop ? outputs : condition;
+  ensure(!outputs.empty() && std::ranges::mismatch(leading, inputs).in1 == leading.end(),
+         "a branch lacks its condition, or a loop its carried values");
+  for (int k = 0; k < length(control.bodies); ++k) {
+    ensure(is_id(control.bodies[k], length(program.bodies)), "a body is unknown");
+    const Program& body = program.bodies[control.bodies[k]];
+    if (body.outputs.empty() && !body.facts.checks().empty()) continue;
+    const std::vector<DType>& results = is_loop && k == 0 ? condition : outputs;
+    ensure(std::ranges::equal(body.signature.inputs, inputs, {}, &Port::type) &&
+               std::ranges::equal(body.signature.outputs, results, {}, &Port::type),
+           "a body does not match its step");
+    verify(body);
   }
 }
 
@@ -243,7 +267,8 @@ void verify(const Program& program) {
             ensure(is_id(origin, length(program.origins)), "a nest has an unknown origin");
           }
         },
-        [&](const Call& call) { verify_call(call, program); });
+        [&](const Call& call) { verify_call(call, program); },
+        [&](const Control& control) { verify_control(control, program); });
   }
   verify_order(program);
 }

@@ -12,7 +12,7 @@ std::string describe(const fuse::Stage& stage, const std::vector<Choice>& choice
   const auto extents = [&](const AxisSet& axes) {
     return tilefold::to_string(
         mapped(fuse::members(axes), [&](int axis) { return nest.axes[axis].extent; }),
-        kernels.dim_names);
+        kernels.facts.dim_names());
   };
   const std::string kept = fmt::format("{}{}", stage.is_streamed() ? "each chunk: " : "",
                                        extents(fuse::kept_axes(nest) & ~stage.chunk_axes));
@@ -32,9 +32,9 @@ std::string describe_guard(const Shape& guard, const fuse::Kernels& kernels) {
   const auto conditions = mapped(guard, [&](const Size& size) {
     const Size varying = size - size.offset();
     const bool is_upper = size.offset() > 0;
-    return fmt::format("{} {} {}",
-                       tilefold::to_string(is_upper ? -varying : varying, kernels.dim_names),
-                       is_upper ? "<=" : ">=", std::abs(size.offset()));
+    return fmt::format(
+        "{} {} {}", tilefold::to_string(is_upper ? -varying : varying, kernels.facts.dim_names()),
+        is_upper ? "<=" : ">=", std::abs(size.offset()));
   });
   return fmt::format("or, where {}:", fmt::join(conditions, " and "));
 }

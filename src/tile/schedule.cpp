@@ -6,6 +6,7 @@
 #include "fuse/split.h"
 #include "support/containers.h"
 #include "support/error.h"
+#include "support/overloaded.h"
 #include "tile/description.h"
 #include "tile/keys.h"
 #include "tile/nests.h"
@@ -79,6 +80,7 @@ runtime::Pass selection_pass(const fuse::Stage& stage, const fuse::Selection& se
                                          is_chunk ? piece : 0});
   }
   pass.outer = mapped(stage.outer, [&](int axis) { return position(grid, axis); });
+  pass.is_streamed = stage.is_streamed();
   return pass;
 }
 
@@ -97,67 +99,83 @@ bool exclude_each_other(const Shape& guard, const Shape& other) {
   });
 }
 
+std::vector<runtime::View> plan_views(const std::vector<structured::View>& views) {
+  return mapped(views, [](const auto& view) { return runtime::View{view.buffer, view.shape}; });
+}
+
+/// What a program shares with its bodies.
+struct Shared {
+  const Target& target;
+  Schedule& schedule;
+  std::unordered_map<std::string, int> by_text;  ///< into the schedule's functions
+};
+
+/// Fills the plan and the notes of a program or of one body.
 class Scheduler {
  public:
-  Scheduler(const fuse::Kernels& kernels, const Target& target)
-      : kernels_(kernels), target_(target) {
+  Scheduler(const fuse::Kernels& kernels, runtime::Plan& plan, Notes& notes, Shared& shared)
+      : kernels_(kernels),
+        plan_(plan),
+        notes_(notes),
+        shared_(shared),
+        target_(shared.target),
+        schedule_(shared.schedule) {
     for (const fuse::Step& step : kernels.steps) {
       if (const auto* kernel = std::get_if<fuse::Kernel>(&step))
         most_work_ = std::max(most_work_, estimated_work(*kernel));
     }
   }
 
-  Schedule run() && {
-    runtime::Plan& plan = schedule_.plan;
-    plan.dim_count = length(kernels_.dim_names);
-    plan.block_bytes = target_.core_cache_bytes / 4;
-    plan.inputs = kernels_.inputs;
+  void run() && {
+    plan_.facts = kernels_.facts;
+    plan_.block_bytes = target_.core_cache_bytes / 4;
+    plan_.inputs = kernels_.inputs;
     for (int output = 0; output < length(kernels_.outputs); ++output) {
-      plan.outputs.push_back({kernels_.outputs[output], kernels_.signature.outputs[output].shape});
+      plan_.outputs.push_back({kernels_.outputs[output], kernels_.signature.outputs[output].shape});
     }
     for (BufferId id = 0; id < length(kernels_.buffers); ++id) {
       add_buffer(plan_buffer(kernels_.buffers[id], kernels_.is_constant[id]));
     }
     for (const fuse::Step& step : kernels_.steps) {
-      schedule_.descriptions.emplace_back();
-      schedule_.variants.push_back(1);
-      if (const auto* kernel = std::get_if<fuse::Kernel>(&step)) {
-        add_kernel(*kernel);
-      } else {
-        add_call(std::get<structured::Call>(step));
-      }
+      notes_.descriptions.emplace_back();
+      notes_.variants.push_back(1);
+      match(
+          step, [&](const fuse::Kernel& kernel) { add_kernel(kernel); },
+          [&](const structured::Call& call) { add_call(call); },
+          [&](const structured::Control& control) { add_control(control); });
     }
-    return std::move(schedule_);
+    for (const fuse::Kernels& body : kernels_.bodies)
+      Scheduler(body, plan_.bodies.emplace_back(), notes_.bodies.emplace_back(), shared_).run();
   }
 
  private:
   void add_call(const structured::Call& call) {
-    const auto views = [](const std::vector<structured::View>& list) {
-      return mapped(list, [](const structured::View& view) {
-        return runtime::View{view.buffer, view.shape};
-      });
-    };
-    schedule_.plan.steps.emplace_back(runtime::Call{
-        call.routine, views(call.inputs), views(call.outputs), kernels_.origins[call.origin]});
-    schedule_.descriptions.back().push_back("routine " + to_string(call.routine));
+    plan_.steps.emplace_back(runtime::Call{call.routine, plan_views(call.inputs),
+                                           plan_views(call.outputs),
+                                           kernels_.origins[call.origin]});
+    notes_.descriptions.back().push_back("routine " + to_string(call.routine));
+  }
+
+  void add_control(const structured::Control& control) {
+    plan_.steps.emplace_back(runtime::Control{
+        control.flow, control.bodies, plan_views(control.inputs), plan_views(control.outputs)});
   }
 
   void add_kernel(const fuse::Kernel& kernel) {
-    runtime::Plan& plan = schedule_.plan;
     runtime::Kernel planned = plan_kernel(kernel);
     int variants = length(leaders_);
     if (kernel.streamed) {
-      schedule_.descriptions.back().push_back(describe_guard(kernel.streamed->guard, kernels_));
+      notes_.descriptions.back().push_back(describe_guard(kernel.streamed->guard, kernels_));
       planned.streamed = std::make_shared<const runtime::Kernel>(plan_kernel(*kernel.streamed));
       variants += length(leaders_);
     }
-    schedule_.variants.back() = variants;
+    notes_.variants.back() = variants;
     for (const fuse::Stage& stage : kernel.stages) {
       for (const BufferId buffer : buffers_written(stage.nest)) {
-        is_constant_[buffer] = plan.buffers[buffer].home == Home::Derived;
+        is_constant_[buffer] = plan_.buffers[buffer].home == Home::Derived;
       }
     }
-    (is_setup(kernels_, kernel) ? plan.setup : plan.steps).emplace_back(std::move(planned));
+    (is_setup(kernels_, kernel) ? plan_.setup : plan_.steps).emplace_back(std::move(planned));
   }
 
   runtime::Kernel plan_kernel(const fuse::Kernel& kernel) {
@@ -170,7 +188,7 @@ class Scheduler {
       for (const structured::Store& store : stage.nest.stores) {
         if (!is_scratch(kernel, store.access.buffer)) continue;
         const bool is_of_chunks = contains(kernel.chunk_scratch, store.access.buffer);
-        runtime::Buffer& buffer = schedule_.plan.buffers[store.access.buffer];
+        runtime::Buffer& buffer = plan_.buffers[store.access.buffer];
         buffer.home = is_of_chunks ? Home::Chunks : Home::Scratch;
         buffer.block_strides = block_strides(store.access, stage.outer);
         if (!is_of_chunks) buffer.block_strides.resize(kernel.outer.size());
@@ -190,7 +208,7 @@ class Scheduler {
   runtime::Stage plan_stage(const fuse::Kernel& kernel, int index) {
     const fuse::Stage& stage = kernel.stages[index];
     if (stage.selection) {
-      schedule_.descriptions.back().push_back(describe(stage, {}, kernels_));
+      notes_.descriptions.back().push_back(describe(stage, {}, kernels_));
       return {{.passes = {selection_pass(stage, *stage.selection)}}};
     }
     // What is known of the sizes wherever this form runs.
@@ -200,7 +218,7 @@ class Scheduler {
     std::vector<Choice> choices = choose_variants(stage, effort_for(kernel), is_constant_, target_);
     std::erase_if(choices,
                   [&](const Choice& choice) { return exclude_each_other(choice.guard, known); });
-    schedule_.descriptions.back().push_back(describe(stage, choices, kernels_));
+    notes_.descriptions.back().push_back(describe(stage, choices, kernels_));
     return mapped(choices, [&](const Choice& choice) {
       runtime::Variant variant{choice.guard, passes(kernel, index, choice)};
       const int leader =
@@ -226,7 +244,7 @@ class Scheduler {
     const auto pass = [&](const Loops& loops) {
       std::ranges::move(own_lookaheads(loops.nest, placement, is_cached),
                         std::back_inserter(placement.lookaheads));
-      return add_pass(build(loops, placement), stage.outer);
+      return add_pass(build(loops, placement), stage);
     };
     if (!choice.is_split) {
       return {
@@ -248,9 +266,9 @@ class Scheduler {
     // The merge's placement must not depend on the variant, for all variants to round alike.
     PlacementRules rules;
     if (placement.kind != Placement::Kind::Along) rules.no_lanes = fuse::reduced_axes(split.merge);
-    return {std::move(chunks),
-            add_pass(build({split.merge}, place(split.merge, is_constant_, target_, rules)),
-                     stage.outer)};
+    return {
+        std::move(chunks),
+        add_pass(build({split.merge}, place(split.merge, is_constant_, target_, rules)), stage)};
   }
 
   Code build(const Loops& loops, const Placement& placement) {
@@ -259,7 +277,7 @@ class Scheduler {
         [&](runtime::Buffer buffer) { return add_buffer(std::move(buffer)); },
         [&](Code code) {
           const runtime::Variant only{.passes = {add_pass(std::move(code), {})}};
-          schedule_.plan.setup.emplace_back(runtime::Kernel{.stages = {{only}}});
+          plan_.setup.emplace_back(runtime::Kernel{.stages = {{only}}});
         }};
     if (placement.kind == Placement::Kind::Along) return build_along(loops, placement);
     if (placement.kind == Placement::Kind::Outer)
@@ -270,34 +288,40 @@ class Scheduler {
 
   BufferId add_buffer(runtime::Buffer buffer) {
     is_constant_.push_back(buffer.home == Home::Constant);
-    return append(schedule_.plan.buffers, std::move(buffer));
+    return append(plan_.buffers, std::move(buffer));
   }
 
-  runtime::Pass add_pass(Code code, const std::vector<int>& outer) {
+  runtime::Pass add_pass(Code code, const fuse::Stage& stage) {
     const auto [entry, is_new] =
-        by_text_.try_emplace(to_string(code.function), length(schedule_.functions));
+        shared_.by_text.try_emplace(to_string(code.function), length(schedule_.functions));
     if (is_new) {
       verify(code.function);
       schedule_.functions.push_back(std::move(code.function));
     }
     code.pass.function = entry->second;
-    code.pass.outer = mapped(outer, [&](int axis) { return position(code.grid, axis); });
+    code.pass.outer = mapped(stage.outer, [&](int axis) { return position(code.grid, axis); });
+    code.pass.is_streamed = stage.is_streamed();
     return std::move(code.pass);
   }
 
   const fuse::Kernels& kernels_;
+  runtime::Plan& plan_;
+  Notes& notes_;
+  Shared& shared_;
   const Target& target_;
+  Schedule& schedule_;
   double most_work_ = 0;           ///< of any kernel
   std::vector<bool> is_constant_;  ///< and filled by the steps so far, so that it can be packed
-  Schedule schedule_;
-  std::unordered_map<std::string, int> by_text_;
-  std::map<Shape, int> leaders_;  ///< by guard, for the form of a kernel that is being planned
+  std::map<Shape, int> leaders_;   ///< by guard, for the form of a kernel that is being planned
 };
 
 }  // namespace
 
 Schedule schedule(const fuse::Kernels& kernels, const Target& target) {
-  return Scheduler(kernels, target).run();
+  Schedule result;
+  Shared shared{target, result};
+  Scheduler(kernels, result.plan, result.notes, shared).run();
+  return result;
 }
 
 }  // namespace tilefold::tile

@@ -10,14 +10,20 @@
 
 namespace tilefold::tile {
 
-struct Schedule {
-  runtime::Plan plan;
-  std::vector<Function> functions;  ///< all different; the plan's passes refer to them
+/// What `explain` says about a program's schedule.
+struct Notes {
   /// For each step of the fused program, a line on each of its stages.
   std::vector<std::vector<std::string>> descriptions;
   /// For each step, how many variants it has. A variant is all the code of a kernel that stands
   /// behind one guard on sizes.
   std::vector<int> variants;
+  std::vector<Notes> bodies;
+};
+
+struct Schedule {
+  runtime::Plan plan;
+  Notes notes;
+  std::vector<Function> functions;  ///< all different; the plan's passes refer to them
   /// For each function, the first function of the variant that brought it in.
   std::vector<int> leaders;
 };

@@ -99,6 +99,10 @@ void print_steps(Block& block, Buffers& buffers, const Program& program) {
         [&](const Call& call) {
           block.announce(program.origins[call.origin]);
           print_index_check(block, buffers, call, program.origins[call.origin]);
+        },
+        [&](const structured::Control& control) {
+          fail("a branch or a loop cannot be printed as Linalg: {}",
+               program.origins[control.origin]);
         });
   }
 }

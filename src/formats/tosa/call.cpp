@@ -54,9 +54,13 @@ const mlir::Type& Call::result() const {
   return importer_.type(op_.results[0]);
 }
 
+std::span<const mlir::Region> Call::regions(int count) {
+  if (count > length(op_.regions)) graph().fail("region {} is missing", op_.regions.size());
+  std::fill_n(used_regions_.begin(), count, true);
+  return op_.regions;
+}
+
 std::vector<Value> Call::import_region(int position, std::span<const Value> arguments) {
-  if (position >= length(op_.regions)) graph().fail("region {} is missing", position);
-  used_regions_[position] = true;
   return importer_.import(op_.regions[position], arguments);
 }
 

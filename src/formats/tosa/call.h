@@ -30,7 +30,9 @@ class Call {
   const mlir::Type& result() const;
   DType result_type() const { return *result().element.storage; }
 
-  /// Imports a region on these arguments, and gives its results.
+  /// There must be `count` of them. One that cannot run need not be imported.
+  std::span<const mlir::Region> regions(int count);
+  /// Imports one of those on these arguments, and gives its results.
   std::vector<Value> import_region(int position, std::span<const Value> arguments);
   /// Imports the function that a `func.call` calls, on its operands.
   std::vector<Value> import_callee();

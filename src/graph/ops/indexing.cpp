@@ -52,10 +52,11 @@ std::optional<Range> known_range(Value indices) {
   }
   if (const auto* known = indices.made_by<op::Constant>()) return constant_range(known->tensor);
   if (indices.made_by<op::Iota>() != nullptr) return Range{0, indices.size(0) - 1};
-  if (indices.made_by<op::TopIndices>() != nullptr) {
-    const Value call = indices.operand(0);
-    const int axis = std::get<TopK>(call.made_by<op::Call>()->routine).axis;
-    return Range{0, call.operand(0).size(axis) - 1};
+  if (indices.made_by<op::Result>() != nullptr) {
+    const Value source = indices.operand(0);
+    const auto* call = source.made_by<op::Call>();
+    if (call == nullptr) return std::nullopt;
+    return Range{0, source.operand(0).size(std::get<TopK>(call->routine).axis) - 1};
   }
   const auto* reduction = indices.made_by<op::Reduce>();
   if (reduction != nullptr && state_parts(reduction->reducer) == 2) {
@@ -102,7 +103,10 @@ Value checked_indices(Value indices, const Size& size, bool wrap_negative) {
     }
   }
   const std::vector operands{indices, from_sizes(graph, DType::Int64, {}, {size})};
-  return add_node(op::Call{CheckIndices{wrap_negative}}, operands, DType::Int64, indices.shape());
+  const op::Call check{CheckIndices{wrap_negative}};
+  if (facts.open_bodies() == 0) return add_node(check, operands, DType::Int64, indices.shape());
+  // Folding would raise the error now, though the body may never run.
+  return graph.intern({check, {operands[0].id(), operands[1].id()}, DType::Int64, indices.shape()});
 }
 
 Value gather(Value value, std::vector<std::variant<Value, int>> indices, Shape shape) {

@@ -17,7 +17,7 @@ std::pair<Value, Value> top_k(Value value, const Size& k, TopK options) {
   shape[options.axis] = k;
   // Not folded, since the indices need the call to stay a call.
   const Value values = graph.intern({op::Call{options}, {value.id()}, value.type(), shape});
-  return {values, graph.intern({op::TopIndices{}, {values.id()}, DType::Int64, shape})};
+  return {values, graph.intern({op::Result{1}, {values.id()}, DType::Int64, shape})};
 }
 
 Value scan(Value value, Scan options) {
@@ -39,10 +39,8 @@ Value scatter(Value data, Value indices, Value updates, Scatter::Kind kind) {
 }
 
 BufferId lower(const op::Call& op, const Node& node, Lowering& lowering) {
-  structured::Call call{.routine = op.routine, .origin = lowering.origin(node)};
-  for (const NodeId operand : node.operands) {
-    call.inputs.push_back({lowering.buffer(operand), lowering.shape(operand)});
-  }
+  structured::Call call{
+      .routine = op.routine, .inputs = lowering.operands(node), .origin = lowering.origin(node)};
   const Shape shape = lowering.shape(node);
   const BufferId result = lowering.add_buffer(node.type, shape);
   call.outputs.push_back({result, shape});
@@ -53,9 +51,9 @@ BufferId lower(const op::Call& op, const Node& node, Lowering& lowering) {
   return result;
 }
 
-BufferId lower(const op::TopIndices&, const Node& node, Lowering& lowering) {
-  // A call's buffers are consecutive.
-  return lowering.buffer(node.operands[0]) + 1;
+BufferId lower(const op::Result& op, const Node& node, Lowering& lowering) {
+  // The buffers of a node's results are consecutive.
+  return lowering.buffer(node.operands[0]) + op.position;
 }
 
 }  // namespace tilefold::graph

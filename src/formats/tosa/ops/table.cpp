@@ -8,9 +8,9 @@ namespace tilefold::tosa {
 namespace {
 
 const std::vector<Family>& families() {
-  static const std::vector<Family> kFamilies{elementwise_ops(), conversion_ops(), reduction_ops(),
-                                             product_ops(),     image_ops(),      fourier_ops(),
-                                             movement_ops(),    shape_ops(),      structure_ops()};
+  static const std::vector<Family> kFamilies{
+      elementwise_ops(), conversion_ops(), reduction_ops(), product_ops(),   image_ops(),
+      fourier_ops(),     movement_ops(),   shape_ops(),     structure_ops(), control_ops()};
   return kFamilies;
 }
 

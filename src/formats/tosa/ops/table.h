@@ -28,6 +28,7 @@ Family fourier_ops();
 Family movement_ops();
 Family shape_ops();
 Family structure_ops();
+Family control_ops();
 
 /// Null if there is none. `name` reads as in "tosa.add".
 const OpImporter* find_importer(std::string_view name);

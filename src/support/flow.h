@@ -1,0 +1,29 @@
+#pragma once
+
+#include <cstdint>
+#include <functional>
+#include <string_view>
+
+namespace tilefold {
+
+/// How a step runs its two bodies, at every level. A body is a program of its own over the same
+/// sizes, and takes all of the step's inputs. Its checks count only when it is about to run.
+enum class Flow : std::uint8_t {
+  /// Input 0 is one bool. If it is true the first body gives the outputs, and otherwise the second.
+  If,
+  /// The first inputs, one for each output, are carried. For as long as the first body gives true,
+  /// the second gives their next values. The outputs are their last.
+  Loop,
+};
+
+inline std::string_view name(Flow flow) { return flow == Flow::If ? "if" : "loop"; }
+
+inline std::string_view body_name(Flow flow, int body) {
+  if (flow == Flow::If) return body == 0 ? "then" : "else";
+  return body == 0 ? "while" : "do";
+}
+
+/// If set, it is called after each iteration of a loop, and may throw to stop it.
+using Poll = std::function<void()>;
+
+}  // namespace tilefold
