@@ -8,6 +8,8 @@
 #include "runtime/arena.h"
 #include "shape/integers.h"
 #include "support/containers.h"
+#include "support/error.h"
+#include "support/memory.h"
 #include "support/overloaded.h"
 
 namespace tilefold::runtime {
@@ -111,12 +113,24 @@ class Binder {
     binding_.work.emplace_back(BoundCall{&call, bound(call.inputs), bound(call.outputs)});
   }
 
+  /// What is wrong with a body at these sizes is an error only once it runs.
   Binding bind_body(int id) const {
     const Plan& body = plan_.bodies[id];
     const auto dims = std::span(dims_).first(plan_.dim_count());
-    if (const Check* failure = body.facts.first_failure(dims))
-      return {.error = body.facts.explain(*failure, dims)};
-    return bind_steps(body, body.steps, dims, threads_);
+    try {
+      if (const Check* failure = body.facts.first_failure(dims))
+        throw Error(body.facts.explain(*failure, dims));
+      Binding binding = bind_steps(body, body.steps, dims, threads_);
+      if (std::cmp_greater(binding.arena_bytes, memory_limit())) {
+        fail(
+            "a branch or a loop needs {} bytes, more than the memory that the process may have, {} "
+            "bytes",
+            binding.arena_bytes, memory_limit());
+      }
+      return binding;
+    } catch (const Error& error) {
+      return {.error = error.what()};
+    }
   }
 
   void add(const Control& control) {

@@ -3,7 +3,6 @@
 import os
 import signal
 import subprocess
-import threading
 from contextlib import suppress
 
 import numpy as np
@@ -11,7 +10,7 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
 import tilefold
-from programs import BUILD
+from programs import BUILD, python
 from random_control import generate
 
 SEEDS = range(*map(int, os.environ.get("TILEFOLD_SEEDS", "0:16").split(":")))
@@ -156,6 +155,44 @@ def test_only_the_branch_that_runs_checks_its_indices():
     assert_array_equal(model(YES, x, np.int32([[2, 1, 0]])), x[:, ::-1])
 
 
+def test_only_the_branch_that_runs_needs_its_memory():
+    # The loop has to store the matrix of all pairs.
+    pairs = """%t = tosa.transpose %x {perms = array<i32: 0, 2, 1>} : (!m) -> !m
+      %p = tosa.add %x, %t : (!m, !m) -> !m
+      %q:2 = tosa.while_loop (%go = %c, %a = %p) : (!b, !m) -> (!b, !m) {
+        tosa.yield %go : !b
+      } do {
+      ^bb0(%go: !b, %a: !m):
+        %stop = tosa.logical_not %go : (!b) -> !b
+        %next = tosa.abs %a : (!m) -> !m
+        tosa.yield %stop, %next : !b, !m
+      }
+      %y = tosa.reduce_sum %q#1 {axis = 2 : i32} : (!m) -> !m"""
+    text = choose("%x: !m", pairs, "%y = tosa.abs %x : (!m) -> !m", "!m")
+    model, x = build(text), np.ones((1, 1 << 21, 1), np.float32)
+    assert_array_equal(model(NO, -x), x)
+    with pytest.raises(tilefold.Error, match="more than the memory that the process may have"):
+        model(YES, x)
+    assert_array_equal(model(YES, -x[:, :3]), 6 * x[:, :3])
+
+
+@pytest.mark.parametrize("shape", [(1, 1, 600_001), (1, 700, 300)])
+def test_bodies_with_scratch_and_threads(shape):
+    body = """%top = tosa.reduce_max %a {axis = 2 : i32} : (!m) -> !m
+      %d = tosa.sub %a, %top : (!m, !m) -> !m
+      %e = tosa.exp %d : (!m) -> !m
+      %s = tosa.reduce_sum %e {axis = 2 : i32} : (!m) -> !m
+      %l = tosa.log %s : (!m) -> !m
+      %next = tosa.sub %l, %d : (!m, !m) -> !m"""
+    x = np.random.default_rng(0).standard_normal(shape, np.float32)
+    expected = x.astype(np.float64)
+    for _ in range(3):
+        expected = np.log(np.exp(expected).sum(2, keepdims=True)) - expected
+    one, two = (build(repeat("", body, "!m"), threads=n)(count(3), x) for n in (1, 2))
+    assert_allclose(one, expected, rtol=1e-5)
+    assert_array_equal(one, two)
+
+
 def test_a_constant_condition_leaves_no_branch():
     before = """%fixed = "tosa.const"() {values = dense<false> : !b} : () -> !b
       %e = tosa.exp %x : (!v) -> !v"""
@@ -217,20 +254,34 @@ def test_nesting_up_to_the_limit():
 ENDLESS = ADD_X.replace("dense<1>", "dense<2>")
 
 
-@pytest.mark.parametrize("how", ["run", "_evaluate"])
-def test_ctrl_c_ends_an_endless_loop_and_leaves_the_model_usable(how):
-    model = build(ENDLESS, precompile=True)
-    with pytest.raises(KeyboardInterrupt):
+INTERRUPTED = """
+import os, signal, sys, threading
+import numpy as np, tilefold
+model = tilefold.compile(sys.argv[1].encode(), precompile=True)
+for run in model.run, model._evaluate:
+    try:
         threading.Timer(0.1, os.kill, [os.getpid(), signal.SIGINT]).start()
-        getattr(model, how)({"n": count(1), "x": X})
-    assert_array_equal(model(count(4), X), 3 * X)
+        run({"n": np.array(1, np.int32), "x": np.float32([1, 2])})
+    except KeyboardInterrupt:
+        print(model(np.array(4, np.int32), np.float32([1, 2])))
+"""
+
+
+def heed_ctrl_c():
+    """A process that a shell has put in the background ignores it, and so would its children."""
+    signal.signal(signal.SIGINT, signal.SIG_DFL)
+
+
+def test_ctrl_c_ends_an_endless_loop_and_leaves_the_model_usable():
+    result = python("-c", INTERRUPTED, ALIASES + ENDLESS, preexec_fn=heed_ctrl_c)
+    assert result.stdout == "[3. 6.]\n" * 2
 
 
 def test_ctrl_c_ends_the_command_and_leaves_no_file(tmp_path):
     (tmp_path / "f.mlir").write_text(ALIASES + ENDLESS)
     np.savez(tmp_path / "in.npz", n=count(1), x=X)
     command = [BUILD / "tilefold", "run", "f.mlir", "in.npz", "-o", "out.npz"]
-    with subprocess.Popen(command, cwd=tmp_path) as process:
+    with subprocess.Popen(command, cwd=tmp_path, preexec_fn=heed_ctrl_c) as process:
         with suppress(subprocess.TimeoutExpired):
             process.wait(0.5)
         process.send_signal(signal.SIGINT)
