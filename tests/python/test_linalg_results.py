@@ -96,6 +96,7 @@ def test_empty_axes_give_identities(sizes):
     nodes = ["a = Constant<value_ints=[1]>()", "b = Constant<value_ints=[0]>()"]
     nodes += [f"y{op} = Reduce{op}(x, a)" for op in ("Sum", "Prod", "Max", "Mean")]
     nodes += ["yEmpty = ReduceSum(x, b)", "t = Transpose(x)", "yProduct = MatMul(x, t)"]
+    nodes += ["yJoined = Concat<axis=0>(x, x, x, x)"]
     model = onnx_model(f"float[{','.join(sizes(2, 0))}] x", nodes)
     [result] = assert_agrees(model, {"x": draw((2, 0))})
     assert result["yMax"].tolist() == [[-INF], [-INF]]

@@ -131,7 +131,6 @@ TensorValue print_reduction(Block& block, Buffers& buffers, const Nest& nest, co
 /// What the nest stores, as a tensor of `shape`, the extents of its kept axes.
 TensorValue print_result(Block& block, Buffers& buffers, const Nest& nest, const Shape& shape) {
   const NodeId result = nest.stores.front().value;
-  if (contains(shape, 0)) return empty(block, nest.body[result].type, shape);
   for (const Node& node : nest.body) {
     if (std::holds_alternative<Reducer>(node.op))
       return print_reduction(block, buffers, nest, node);
@@ -147,7 +146,7 @@ TensorValue print_result(Block& block, Buffers& buffers, const Nest& nest, const
 
 std::optional<View> as_view(Buffers& buffers, const Node& stored, const Shape& shape) {
   const auto* load = std::get_if<Load>(&stored.op);
-  if (load == nullptr || !load->predicate.empty() || contains(shape, 0)) return std::nullopt;
+  if (load == nullptr || !load->predicate.empty()) return std::nullopt;
   Element source = buffers.element(load->access);
   return is_strided(source) ? std::optional(View{shape, std::move(source)}) : std::nullopt;
 }
@@ -170,6 +169,7 @@ void print_nest(Block& block, Buffers& buffers, const Nest& nest) {
   const auto& [access, value] = nest.stores.front();
   const Shape shape = shape_of(access);
   const std::vector<Range> box = stored_box(nest);
+  if (contains(counts(box), 0)) return;
   if (box != whole_ranges(shape)) {
     const TensorValue part = print_result(block, buffers, nest, counts(box));
     buffers.set(access.buffer,
