@@ -58,6 +58,8 @@ class Block {
   Value integer(const Size& size, DType type);
   /// Whether `left` and `right` compare as `predicate`, one of arith.cmpi's, says.
   Value compare(std::string_view predicate, const Size& left, const Size& right);
+  /// Selects one of two index values.
+  std::string choose(const Value& condition, const std::string& then, const std::string& otherwise);
 
   /// Puts a comment before the next op, unless the op before that one has the same.
   void announce(std::string comment) { comment_ = std::move(comment); }
@@ -73,7 +75,6 @@ class Block {
   std::string intern_constant(std::string attribute, const std::function<std::string()>& name);
   std::string index(const Term& term);
   std::string index(const Factor& factor);
-  std::string choose(const Value& condition, const std::string& then, const std::string& otherwise);
 
   Block* parent_ = nullptr;
   Block* function_ = this;

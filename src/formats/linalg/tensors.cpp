@@ -121,7 +121,9 @@ TensorValue filled(Block& block, const Value& value, const Shape& shape) {
 }
 
 Value only_element(Block& block, const TensorValue& tensor) {
-  return {block.define("tensor.extract {}[] : {}", tensor.name, type_of(tensor)), tensor.type};
+  const std::string zeros = listed(tensor.shape, [&](const Size&) { return block.index(0); });
+  return {block.define("tensor.extract {}[{}] : {}", tensor.name, zeros, type_of(tensor)),
+          tensor.type};
 }
 
 TensorValue cast(Block& block, const TensorValue& tensor, const Shape& shape) {

@@ -33,7 +33,7 @@ Shape counts(const std::vector<Range>& ranges);
 
 TensorValue empty(Block& block, DType type, const Shape& shape);
 TensorValue filled(Block& block, const Value& value, const Shape& shape);
-/// For a tensor of rank 0.
+/// For a tensor of any rank that has one element.
 Value only_element(Block& block, const TensorValue& tensor);
 
 /// For a shape that has the same sizes when the program runs, though more or fewer are fixed.
