@@ -1,4 +1,4 @@
-"""A fusing tensor compiler: compile an ONNX model once, and run it at any size."""
+"""A fusing tensor compiler: compile an ONNX or TOSA model once, and run it at any size."""
 
 from tilefold._compile import compile
 from tilefold._model import KernelInfo, Model, Report, TensorInfo

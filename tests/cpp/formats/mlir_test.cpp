@@ -2,6 +2,7 @@
 #include <gtest/gtest.h>
 
 #include <algorithm>
+#include <random>
 
 #include "formats/mlir/syntax.h"
 #include "support/containers.h"
@@ -331,6 +332,29 @@ TEST(Mlir, NestingAndExpansionHaveLimits) {
   std::string doubling = "#a0 = 1\n";
   for (int k = 1; k < 30; ++k) doubling += fmt::format("#a{0} = [#a{1}, #a{1}, #a{1}]\n", k, k - 1);
   EXPECT_REFUSED(doubling, "the aliases expand to more than");
+}
+
+TEST(Mlir, DamagedTextParsesOrIsAnError) {
+  const std::string text = function_of(R"(
+      %0:2 = tosa.while_loop (%a = %x, %b = %c) : (!t, !c) -> (!t, !c) { tosa.yield %b : !c } do {
+        ^bb0(%a: !t loc(#l), %b: !c): "tosa.yield"(%a, %b) : (!t, !c) -> () } // comment
+      %1 = tosa.cond_if %0#1 (%a = %x) : !c (!t) -> !t { tosa.yield %a : !t } loc("\41\"")
+      %2 = tosa.a %1 b(-1.5e+3 : f16) c<D> {e = array<i8: 1>, f = #tosa.g<h = [@i, "\n"]>,
+        j = dense<[[1, 0x2], [3, 4]]> : tensor<2x2xi48>, k = dense<"0x0F01"> : tensor<9xi1>,
+        l = dense_resource<w> : tensor<2x!quant.uniform<u4<0:9>:f32:0, {1.0:2, 3.0}>>}
+        : (!t) -> !tosa.shape<2>)") +
+                           R"(#l = loc(fused<"a">["b"("c":1:2)])
+      {-# dialect_resources: {builtin: {w: "0x010000000102"}} #-})";
+  ASSERT_EQ(error_of(text), "no error");
+  std::mt19937 random(text.size());
+  for (std::size_t place = 0; place < text.size(); ++place) {
+    const std::string start = text.substr(0, place), rest = text.substr(place + 1);
+    const auto damaged = {start, start + rest, start + text[random() % text.size()] + rest,
+                          start + static_cast<char>(random()) + rest};
+    for (const std::string& each : damaged) {
+      EXPECT_PRED_FORMAT2(testing::IsNotSubstring, "internal error", error_of(each));
+    }
+  }
 }
 
 }  // namespace
