@@ -75,6 +75,8 @@ def _encode(source: object) -> tuple[bytes, bool]:
         path = os.fsencode(source)
         if not path or b"\0" in path:
             _refuse("the model's path", "the name of a file", source)
+        if b"\n" in path and not os.path.exists(path):
+            raise _native.Error("a string is taken as a path; for MLIR text, pass text.encode()")
         return path, True
     if isinstance(source, bytes | bytearray | memoryview):
         return bytes(source), False

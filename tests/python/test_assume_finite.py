@@ -26,8 +26,9 @@ def assert_unchanged(text, *inputs):
     usual, promised = build(text), build(text, assume_finite=True)
     feeds = {info.name: array for info, array in zip(usual.inputs, inputs, strict=True)}
     for run in (tilefold.Model.run, tilefold.Model._evaluate):
+        expected = run(usual, feeds)
         for name, actual in run(promised, feeds).items():
-            assert_same(actual, run(usual, feeds)[name], name)
+            assert_same(actual, expected[name], name)
 
 
 @pytest.mark.parametrize("dtype", FLOATS, ids=str)

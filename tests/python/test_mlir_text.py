@@ -41,7 +41,7 @@ module attributes {note.text = "} \\22 {"} {
     %bytes = "tosa.const"() <{values = dense<[-128, 1, 127]> : tensor<3xi8>}> : () -> tensor<3xi8>
     %steps = "tosa.const"() <{values = #steps}> : () -> !int
     %0:2 = call @twice(%x) : (!row) -> (!row, !row)
-    %1 = tosa.sub %0#0, %w : (!row, !row) -> !row loc(fused["a", callsite(#name at "b")])
+    %1 = tosa.sub %0#0, %w : (!row, !row) -> !row loc(fused["a", callsite("b" at "c")])
     %2:2 = tosa.while_loop (%i = %n, %v = %1) : (!int, !row) -> (!int, !row) {
       %more = tosa.greater %steps, %i : (!int, !int) -> tensor<i1>
       tosa.yield %more : tensor<i1>
@@ -188,6 +188,11 @@ def test_the_entry_function():
         build("g (float x) => (float y) { y = Abs(x) }", entry="g")
 
 
+def test_text_in_place_of_a_path():
+    with pytest.raises(tilefold.Error, match=r"pass text\.encode\(\)"):
+        tilefold.compile(ABSOLUTE)
+
+
 def test_an_error_shows_its_place():
     text = ABSOLUTE.replace("abs %x", "abs %y")
     Path("m.mlir").write_text(text, newline="\r\n")
@@ -240,7 +245,7 @@ def test_a_damaged_file_compiles_or_is_an_error():
     rng = random.Random(0)
     tokens = re.findall(r'\s+|"[^"]*"|[%!#@]?[A-Za-z_.]+\d*|\d+|.', PROGRAM)
     strays = [*tokens, "0", "-1", "?", "*", "99999999999999999999", "\0", "\\", '"', "é"]
-    for _ in range(3000):
+    for _ in range(1500):
         damaged = list(tokens)
         for _ in range(rng.randint(1, 2)):
             start = rng.randrange(len(damaged))

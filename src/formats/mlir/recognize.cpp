@@ -9,8 +9,9 @@
 namespace tilefold::mlir {
 namespace {
 
-constexpr auto kFirstWords = std::to_array<std::string_view>(
-    {"//", "#", "!", "{-#", "module", "func", "builtin.", "\"module", "\"func", "\"builtin."});
+constexpr auto kFirstWords =
+    std::to_array<std::string_view>({"//", "#", "!", "%", "{-#", "tosa.", "module", "func",
+                                     "builtin.", "\"module", "\"func", "\"builtin."});
 
 struct BinaryFormat {
   std::size_t offset;
