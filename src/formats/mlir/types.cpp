@@ -79,9 +79,9 @@ Type parse_shape(Lexer& lexer) {
 /// `<i8<-127:127>:f32, 0.5:3>`, or along an axis `<u8:f32:0, {0.5:3, 0.25}>`.
 ElementType parse_quantized(Lexer& lexer) {
   lexer.expect("<");
-  std::string storage(lexer.expect(Kind::Word, "a storage type").text);
-  if (storage.starts_with('u') && !storage.starts_with("ui")) storage.insert(1, "i");
-  ElementType type = element_type(storage);
+  const std::string_view storage = lexer.expect(Kind::Word, "a storage type").text;
+  const bool lacks_i = storage.starts_with('u') && !storage.starts_with("ui");
+  ElementType type = element_type(lacks_i ? fmt::format("ui{}", storage.substr(1)) : storage);
   if (lexer.at("<")) lexer.skip_group();
   lexer.expect(":");
   lexer.expect(Kind::Word, "a float type");
