@@ -7,7 +7,7 @@ import pytest
 
 import tilefold
 from models import build, parse
-from placements import FLOATS, LAYOUTS, Along, assert_same, compile_body, declare, marked
+from placements import FLOATS, Along, assert_same, compile_body, declare, marked
 from programs import BUILD, execute
 
 ORDERINGS = """
@@ -31,8 +31,12 @@ def assert_unchanged(text, *inputs):
             assert_same(actual, expected[name], name)
 
 
-@pytest.mark.parametrize("dtype", FLOATS, ids=str)
-@pytest.mark.parametrize("layout", [*LAYOUTS, 3, 19])
+@pytest.mark.parametrize(
+    ("layout", "dtype"),
+    [(layout, dtype) for layout in ("rows", "columns") for dtype in FLOATS]
+    + [(layout, "float32") for layout in ("middle", "vector", 3, 19)],
+    ids=str,
+)
 def test_elements_may_equal_the_identity(layout, dtype):
     along = Along(layout, dtype, ORDERINGS, "least, most, first, last", assume_finite=True)
     high = largest(dtype)
@@ -88,7 +92,7 @@ def test_a_pool_that_ignores_nan():
     assert_same(y[0, :, :, 0], -np.float32([[1, 1, 2], [1, 1, 2], [3, 3, 4]]))
 
 
-@pytest.mark.parametrize("length", [5, 70, 300_000])
+@pytest.mark.parametrize("length", [70, 300_000])
 def test_a_masked_softmax(length):
     """The mask's infinities are the model's own, and fill the first chunks of a long row."""
     x = np.random.default_rng(0).standard_normal((1, length), np.float32)

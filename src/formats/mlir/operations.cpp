@@ -13,6 +13,9 @@ namespace {
 
 using Kind = Token::Kind;
 
+constexpr std::string_view kLostArguments =
+    "; MLIR 19 prints the arguments of a tosa.cond_if only with --mlir-print-op-generic";
+
 /// The name that an operation has today.
 std::string canonical(std::string name) {
   if (name == "return" || name == "std.return") return "func.return";
@@ -63,7 +66,9 @@ void OperationParser::operand(Draft& draft) {
   const Token name = reader_.expect(Kind::Value, "an operand such as `%x`");
   const auto found = visible_.find(name.text);
   if (found == visible_.end()) {
-    reader_.fail(name.position, fmt::format("{} is not defined here", abridged(name.text)));
+    const bool may_be_lost = open_regions_ > 1 && name.text.starts_with("%arg");
+    reader_.fail(name.position, fmt::format("{} is not defined here{}", abridged(name.text),
+                                            may_be_lost ? kLostArguments : ""));
   }
   const auto [first, count] = found->second;
   int member = 0;

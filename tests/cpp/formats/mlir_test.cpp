@@ -310,6 +310,8 @@ TEST(Mlir, ErrorsShowTheirPlace) {
   EXPECT_REFUSED(function_of("%0 = tosa.abs %x : (!u) -> !t"), "alias `!u` is not defined");
   EXPECT_REFUSED(function_of("%0 = linalg.fill ins(%x : !t) outs(%x : !t) -> !t"),
                  "2:6: linalg.fill is no TOSA operation");
+  EXPECT_REFUSED(function_of("%0 = tosa.cond_if %c -> (!t) { tosa.yield %arg2 : !t }"),
+                 "only with --mlir-print-op-generic");
   EXPECT_REFUSED(function_of("^bb0: ^bb1:"), "more than one block");
   EXPECT_REFUSED("func @f() -> f32 { return }", "@f has 1 results, but its body has 0");
   EXPECT_REFUSED("func @f() func @f()", "@f is defined twice");
