@@ -58,7 +58,8 @@ def compile(
     names = [] if outputs is None else _output_names(outputs)
     facts = _assumptions(assume)
     options = cap, names, bool(precompile), isa or "", facts, bool(assume_finite), entry or ""
-    model = Model(_native.compile(*_encode(source), *options))
+    encoded, is_path = _encode(source)
+    model = Model(_native.compile(encoded, is_path, *options))
     if precompile and model.outputs[0].shape is None:
         warnings.warn(
             "the model's structure depends on what a call passes, so it cannot be compiled before "

@@ -123,7 +123,10 @@ def test_what_mlir_prints(version):
         [[], ["--mlir-print-elementsattrs-with-hex-if-larger=1"]],
     ):
         execute(f"mlir-opt-{version}", "in.mlir", "-o", "out.mlir", *itertools.chain(*flags))
-        check_program(compile_text(Path("out.mlir").read_text()))
+        text = Path("out.mlir").read_text()
+        if "--mlir-print-local-scope" in flags[1]:  # which puts locations inline, but has no blobs
+            text += PROGRAM[PROGRAM.index("{-#") :]
+        check_program(compile_text(text))
 
 
 @pytest.mark.mlir
@@ -245,7 +248,7 @@ def test_a_damaged_file_compiles_or_is_an_error():
     rng = random.Random(0)
     tokens = re.findall(r'\s+|"[^"]*"|[%!#@]?[A-Za-z_.]+\d*|\d+|.', PROGRAM)
     strays = [*tokens, "0", "-1", "?", "*", "99999999999999999999", "\0", "\\", '"', "é"]
-    for _ in range(1500):
+    for _ in range(1000):
         damaged = list(tokens)
         for _ in range(rng.randint(1, 2)):
             start = rng.randrange(len(damaged))

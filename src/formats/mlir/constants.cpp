@@ -111,8 +111,8 @@ class Elements {
     if (resource == nullptr) {
       fail(
           fmt::format("the weights `{}` were left out of this file; print it again without "
-                      "--mlir-elide-elementsattrs-if-larger and "
-                      "--mlir-elide-resource-strings-if-larger",
+                      "--mlir-elide-elementsattrs-if-larger, "
+                      "--mlir-elide-resource-strings-if-larger or --mlir-print-local-scope",
                       abridged(name)));
     }
     const Hex hex(lexer_, resource->hex);
