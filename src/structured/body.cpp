@@ -1,6 +1,8 @@
 #include "structured/body.h"
 
 #include <algorithm>
+#include <cmath>
+#include <limits>
 
 #include "support/containers.h"
 #include "support/error.h"
@@ -44,6 +46,17 @@ std::optional<Expr> passes_through(ScalarOp op, std::span<const Expr> operands) 
   }
   if ((op == ScalarOp::Mul || op == ScalarOp::Div) && is_one(operands[1])) return operands[0];
   return std::nullopt;
+}
+
+/// Dividing by a power of two is multiplying by another, to the bit.
+std::optional<Scalar> exact_reciprocal(ScalarOp op, Expr divisor) {
+  const Scalar* value = as_constant(divisor);
+  if (op != ScalarOp::Div || !value || !is_float(value->type)) return std::nullopt;
+  int exponent = 0;
+  const double fraction = std::frexp(value->as_double(), &exponent);
+  if (std::abs(fraction) != 0.5 || std::abs(exponent) >= -std::numeric_limits<float>::min_exponent)
+    return std::nullopt;
+  return Scalar::from_double(value->type, 1 / value->as_double());
 }
 
 }  // namespace
@@ -141,6 +154,8 @@ Expr Body::apply(ScalarOp op, std::vector<Expr> operands) {
     const Expr wide = apply(op, std::move(operands));
     return is_comparison(op) ? wide : convert(ScalarOp::Narrow, wide, type);
   }
+  if (const std::optional<Scalar> factor = exact_reciprocal(op, operands.back()))
+    return apply(ScalarOp::Mul, {operands[0], constant(*factor)});
   const DType result = is_comparison(op) ? DType::Bool : type;
   if (std::ranges::all_of(operands, as_constant)) {
     return constant(evaluate(op, result, mapped(operands, [](Expr x) { return *as_constant(x); })));
