@@ -24,7 +24,7 @@ void scan(const Scan& options, const Tensor& input, const Tensor& output, int th
 void scatter(const Scatter& options, const Tensor& data, const Tensor& indices,
              const Tensor& updates, const Tensor& output, int threads);
 void check_indices(const CheckIndices& options, const Tensor& indices, std::int64_t size,
-                   const Tensor& output);
+                   const Tensor& output, int threads);
 
 constexpr std::int64_t divide_up(std::int64_t a, std::int64_t b) { return (a + b - 1) / b; }
 

@@ -1,4 +1,6 @@
 #include <algorithm>
+#include <atomic>
+#include <span>
 
 #include "routines/implementation.h"
 #include "support/element.h"
@@ -41,19 +43,26 @@ void scatter_elements(Scatter::Kind kind, const Tensor& data, const Tensor& indi
 
 template <typename T>
 void check_each(const CheckIndices& options, const Tensor& indices, std::int64_t size,
-                const Tensor& output) {
+                const Tensor& output, int threads) {
   const std::int64_t least = options.wrap_negative ? -size : 0;
-  const T* const from = indices.data<T>();
-  auto* const to = output.data<std::int64_t>();
-  for (std::int64_t i = 0, count = indices.count(); i < count; ++i) {
-    const std::int64_t index = from[i];
-    if (index < least || index >= size) {
-      if (size == 0) fail("index {} is out of range: the axis is empty", index);
-      fail("index {} is out of range: an axis of size {} takes {} to {}", index, size, least,
-           size - 1);
+  const std::span<const T> all(indices.data<T>(), indices.count());
+  std::atomic<bool> has_stray = false;
+  for_ranges(indices.count(), 1, threads, [&, least, size](std::int64_t begin, std::int64_t end) {
+    // An index out of range sets the top bit, which keeps branches out of the loop.
+    std::uint64_t margins = 0;
+    auto* to = output.data<std::uint64_t>() + begin;
+    for (const std::int64_t index : all.subspan(begin, end - begin)) {
+      const auto bits = static_cast<std::uint64_t>(index);
+      margins |= (bits - least) | (size - 1 - bits);
+      *to++ = bits + (size & (index >> 63));
     }
-    to[i] = index < 0 ? index + size : index;
-  }
+    if (static_cast<std::int64_t>(margins) < 0) has_stray = true;
+  });
+  if (!has_stray) return;
+  const std::int64_t index =
+      *std::ranges::find_if(all, [&](std::int64_t each) { return each < least || each >= size; });
+  if (size == 0) fail("index {} is out of range: the axis is empty", index);
+  fail("index {} is out of range: an axis of size {} takes {} to {}", index, size, least, size - 1);
 }
 
 }  // namespace
@@ -66,10 +75,10 @@ void scatter(const Scatter& options, const Tensor& data, const Tensor& indices,
 }
 
 void check_indices(const CheckIndices& options, const Tensor& indices, std::int64_t size,
-                   const Tensor& output) {
+                   const Tensor& output, int threads) {
   const auto check =
       indices.type() == DType::Int32 ? check_each<std::int32_t> : check_each<std::int64_t>;
-  check(options, indices, size, output);
+  check(options, indices, size, output, threads);
 }
 
 }  // namespace tilefold::routines

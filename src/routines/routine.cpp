@@ -55,7 +55,8 @@ void run(const Routine& routine, std::span<const Tensor> inputs, std::span<const
         routines::scatter(options, inputs[0], inputs[1], inputs[2], outputs[0], threads);
       },
       [&](const CheckIndices& options) {
-        routines::check_indices(options, inputs[0], *inputs[1].data<std::int64_t>(), outputs[0]);
+        routines::check_indices(options, inputs[0], *inputs[1].data<std::int64_t>(), outputs[0],
+                                threads);
       });
 }
 
