@@ -67,8 +67,11 @@ Expr exp(Expr x) {
   const Expr rounder = like(x, kRounder + kExponentBias);
   const Expr biased = fma(x, std::numbers::log2e, like(x, kNudge - 0.5)) + rounder;
   const Expr r = minus_n_ln2(x, biased - rounder);
-  return polynomial(r, {1, 1.000006, 0.49987084, 0.1675549, 0.03906265, 0.01166937}) *
-         power_of_two(biased);
+  // In pairs, since the processor cannot overlap enough of so long a chain.
+  const Expr square = r * r;
+  const Expr high =
+      fma(polynomial(r, {0.03906265, 0.01166937}), square, polynomial(r, {0.49987084, 0.1675549}));
+  return fma(high, square, polynomial(r, {1, 1.000006})) * power_of_two(biased);
 }
 
 /// Within 2 ulps.
