@@ -1,9 +1,13 @@
 #include "fuse/analysis.h"
 
+#include <algorithm>
+
 #include "fuse/costs.h"
 #include "support/containers.h"
 
 namespace tilefold::fuse {
+
+AxisSet all_axes(const Nest& nest) { return kept_axes(nest) | reduced_axes(nest); }
 
 AxisSet kept_axes(const Nest& nest) {
   AxisSet axes;
@@ -96,6 +100,16 @@ std::optional<int> plain_axis(const structured::Dimension& dim, const std::vecto
   const std::optional<Symbol> symbol = dim.index.symbol();
   if (!symbol || symbol->kind != Symbol::Kind::Axis) return std::nullopt;
   return axes[symbol->id].extent == dim.size ? std::optional(symbol->id) : std::nullopt;
+}
+
+bool is_plain(const Access& access, const Nest& nest) {
+  return std::ranges::all_of(access.dims, [&](const structured::Dimension& dim) {
+    return plain_axis(dim, nest.axes).has_value();
+  });
+}
+
+bool spans(const Access& access, const Nest& nest) {
+  return axes_of(access) == all_axes(nest) && !uses(offset(access), Symbol::Kind::Node);
 }
 
 bool is_bijective(const Nest& nest, NodeId load, const AxisSet& axes) {

@@ -19,6 +19,7 @@ using structured::NodeId;
 
 using AxisSet = std::bitset<128>;
 
+AxisSet all_axes(const Nest& nest);
 AxisSet kept_axes(const Nest& nest);
 AxisSet reduced_axes(const Nest& nest);
 std::vector<int> members(const AxisSet& axes);
@@ -56,6 +57,12 @@ std::vector<const Access*> accesses(const Nest& nest);
 
 /// The axis that walks the whole of this dimension, first element to last, if one does.
 std::optional<int> plain_axis(const structured::Dimension& dim, const std::vector<Axis>& axes);
+
+/// Whether each dimension has such an axis.
+bool is_plain(const Access& access, const Nest& nest);
+
+/// Whether the access moves along every axis, and gathers along none.
+bool spans(const Access& access, const Nest& nest);
 
 /// Whether the points of `axes` and the elements of the load's buffer pair off one to one.
 bool is_bijective(const Nest& nest, NodeId load, const AxisSet& axes);

@@ -95,8 +95,7 @@ void dissolve_division(Kernel& kernel, int at) {
       !contains(kernel.scratch, buffer) || std::ranges::count_if(kernel.stages, reads_it) > 1) {
     return;
   }
-  const auto is_plain = [&](const auto& dim) { return plain_axis(dim, division.axes).has_value(); };
-  if (!std::ranges::all_of(division.stores.front().access.dims, is_plain)) return;
+  if (!is_plain(division.stores.front().access, division)) return;
   Nest& reader = std::ranges::find_if(kernel.stages, reads_it)->nest;
   std::optional<Nest> merged = inline_producer(reader, division, Sharing::Private);
   if (!merged || merged->axes != reader.axes) return;

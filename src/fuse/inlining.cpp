@@ -37,7 +37,7 @@ bool has_sweep(const Nest& nest) { return reduced_axes(nest).any(); }
 AxisSet scope(const Nest& nest, NodeId node) {
   const AxisSet reduced = reduced_axes(nest);
   const bool in_sweep = reduced.any() && (dependence(nest)[node] & reduced).any();
-  return in_sweep ? kept_axes(nest) | reduced : kept_axes(nest);
+  return in_sweep ? all_axes(nest) : kept_axes(nest);
 }
 
 /// Whether the nest only moves elements: all it does besides loading is pick one of several.
@@ -150,10 +150,8 @@ class Inliner {
       if (!is_output) remove(at);
       return;
     }
-    const auto is_plain = [&](const auto& dim) {
-      return plain_axis(dim, producer.axes).has_value();
-    };
-    if (writers_[buffer].size() != 1 || !std::ranges::all_of(result.dims, is_plain)) return;
+
+    if (writers_[buffer].size() != 1 || !is_plain(result, producer)) return;
     if (!is_output && !has_sweep(producer) && recompute_everywhere(at, buffer)) return;
     move_into_first_reader(at, buffer, is_output || readers_[buffer].size() > 1);
   }

@@ -7,6 +7,7 @@
 #include "fuse/grouping.h"
 #include "fuse/inlining.h"
 #include "fuse/layout.h"
+#include "fuse/rereads.h"
 #include "fuse/rewrite.h"
 #include "fuse/streaming.h"
 #include "support/containers.h"
@@ -132,6 +133,7 @@ Kernels fuse(structured::Program program) {
                   .outputs = std::move(program.outputs),
                   .origins = std::move(program.origins)};
   group_into_kernels(std::move(program.steps), kernels);
+  join_rereading_kernels(kernels);
   find_scratch(kernels);
   for (Step& step : kernels.steps) {
     if (auto* kernel = std::get_if<Kernel>(&step)) refine(*kernel, kernels);

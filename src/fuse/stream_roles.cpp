@@ -33,8 +33,7 @@ std::optional<NodeId> linear_operand(const structured::Node& node,
   const auto* op = std::get_if<ScalarOp>(&node.op);
   if (!op || std::ranges::count_if(node.operands, is_inexact) != 1) return std::nullopt;
   const auto operand = std::ranges::find_if(node.operands, is_inexact);
-  const bool is_linear = *op == Mul || (*op == Div && operand == node.operands.begin()) ||
-                         (*op == Cast && node.type == DType::Float64);
+  const bool is_linear = *op == Mul || (*op == Div && operand == node.operands.begin());
   return is_linear ? std::optional(*operand) : std::nullopt;
 }
 

@@ -23,7 +23,7 @@ bool reduces_rows(const Nest& nest, const StreamRole& role) {
     return false;
   const int last = role.axes.back();
   const auto is_contiguous = [&](const Access* access) {
-    return axes_of(*access).count() == nest.axes.size() &&
+    return axes_of(*access) == all_axes(nest) &&
            is_at_most(coefficient(offset(*access), Symbol::axis(last)).value_or(0), 1);
   };
   return !is_at_most(nest.axes[last].extent, kLongestShortRun) &&
@@ -264,14 +264,9 @@ class Streamer {
           roles_[at].kind == StreamRole::Kind::Reduction || reduced_axes(producer).none();
       for (Axis& axis : producer.axes) axis.reduced = false;
       producer.stores = {*store};
-      const auto is_plain = [&](const auto& dim) {
-        return plain_axis(dim, producer.axes).has_value();
-      };
       for (Stage& stage : after_) {
         if (loads_of(stage.nest, store->access.buffer).empty()) continue;
-        if (!is_elementwise || stage.selection ||
-            !std::ranges::all_of(store->access.dims, is_plain))
-          return false;
+        if (!is_elementwise || stage.selection || !is_plain(store->access, producer)) return false;
         std::optional<Nest> merged = inline_producer(stage.nest, producer, Sharing::Repeated);
         if (!merged || merged->axes != stage.nest.axes) return false;
         stage.nest = std::move(*merged);

@@ -26,6 +26,21 @@ Size elements_of(const std::vector<Region>& regions, const structured::Buffer& b
   return min(total, buffer.count);
 }
 
+Size bytes_moved(const Kernels& kernels, const structured::Call& call) {
+  Size bytes = 0;
+  for (const auto* views : {&call.inputs, &call.outputs}) {
+    for (const structured::View& view : *views) {
+      bytes = bytes + product(view.shape) * size_of(kernels.buffers[view.buffer].type);
+    }
+  }
+  return bytes;
+}
+
+/// The kernels of its bodies do the moving.
+Size bytes_moved(const Kernels&, const structured::Control&) { return 0; }
+
+}  // namespace
+
 Size bytes_moved(const Kernels& kernels, const Kernel& kernel) {
   Regions written, read;
   for (const Stage& stage : kernel.stages) {
@@ -51,21 +66,6 @@ Size bytes_moved(const Kernels& kernels, const Kernel& kernel) {
   }
   return bytes;
 }
-
-Size bytes_moved(const Kernels& kernels, const structured::Call& call) {
-  Size bytes = 0;
-  for (const auto* views : {&call.inputs, &call.outputs}) {
-    for (const structured::View& view : *views) {
-      bytes = bytes + product(view.shape) * size_of(kernels.buffers[view.buffer].type);
-    }
-  }
-  return bytes;
-}
-
-/// The kernels of its bodies do the moving.
-Size bytes_moved(const Kernels&, const structured::Control&) { return 0; }
-
-}  // namespace
 
 Size bytes_moved(const Kernels& kernels, const Step& step) {
   return std::visit([&](const auto& work) { return bytes_moved(kernels, work); }, step);
