@@ -36,6 +36,8 @@ class RowSweep {
       return emitter_.step(state, cursor, in_order);
     };
 
+    if (placement_.rows > 1) return build_narrow(step);
+
     const Values start = joined(identity(placement_.lanes()), identity(placement_.vector_lanes));
     const Values both = in_runs(around, row_, start, [&](const Values& state, Cursor& cursor) {
       Range range{emitter_.begin(placement_.lane_axis), emitter_.end(placement_.lane_axis, cursor)};
@@ -47,8 +49,18 @@ class RowSweep {
   }
 
  private:
+  /// Several short rows keep the processor as busy as a wide state does.
+  void build_narrow(const Update& step) {
+    const int lanes = placement_.vector_lanes;
+    Range range{emitter_.begin(placement_.lane_axis), emitter_.end(placement_.lane_axis, row_)};
+    Values state = reduce_full_tiles(emitter_, take_full_tiles(emitter_, range, lanes), lanes, row_,
+                                     identity(lanes), step);
+    state = reduce_last_tiles(emitter_, range, lanes, row_, state, step);
+    emitter_.close_sweep(builder_.fold(combine_, state, 1), row_);
+  }
+
   Values identity(int lanes) const {
-    return mapped(identity_, [&](ValueId part) { return builder_.expand(part, 1, lanes); });
+    return mapped(identity_, [&](ValueId part) { return builder_.expand(part, row_.rows, lanes); });
   }
   Values wide(const Values& both) const { return {both.begin(), both.begin() + length(identity_)}; }
   Values narrow(const Values& both) const { return {both.begin() + length(identity_), both.end()}; }
@@ -62,14 +74,10 @@ class RowSweep {
     if (!order_matters(nest) || is_at_most(nest.axes[placement_.lane_axis].extent, run_length)) {
       return reduce_full_tiles(emitter_, full, lanes, cursor, state, step);
     }
-    return builder_.loop(
-        full.begin, full.end, run_length, state, [&](ValueId begin, const Values& total) {
-          const ValueId end = builder_.apply(ScalarOp::Add, {begin, builder_.integer(run_length)});
-          const Range run{begin, builder_.apply(ScalarOp::Min, {end, full.end})};
-          return builder_.call(combine_,
-                               joined(total, reduce_full_tiles(emitter_, run, lanes, cursor,
-                                                               identity(lanes), step)));
-        });
+    return reduce_pieces(emitter_, full, run_length, state, [&](const Values& total, Range run) {
+      return builder_.call(combine_, joined(total, reduce_full_tiles(emitter_, run, lanes, cursor,
+                                                                     identity(lanes), step)));
+    });
   }
 
   /// Goes over the other reduced axes, in runs too, as the rows between them may be short.
@@ -83,18 +91,16 @@ class RowSweep {
       return joined(builder_.call(combine_, joined(wide(a), wide(b))),
                     builder_.call(combine_, joined(narrow(a), narrow(b))));
     };
-    const ValueId end = emitter_.end(axis, cursor);
-    return builder_.loop(
-        emitter_.begin(axis), end, kTilesPerRun, start, [&](ValueId first, const Values& total) {
-          const ValueId last =
-              builder_.apply(ScalarOp::Add, {first, builder_.integer(kTilesPerRun)});
-          return sum(total, builder_.loop(first, builder_.apply(ScalarOp::Min, {last, end}), 1,
-                                          nothing, [&](ValueId index, const Values& run) {
-                                            Cursor inner = cursor;
-                                            inner.at[axis] = index;
-                                            return in_runs(axes.subspan(1), inner, run, update);
-                                          }));
-        });
+    const auto one_point = [&](ValueId index, const Values& state) {
+      Cursor inner = cursor;
+      inner.at[axis] = index;
+      return in_runs(axes.subspan(1), inner, state, update);
+    };
+    return reduce_pieces(emitter_, {emitter_.begin(axis), emitter_.end(axis, cursor)}, kTilesPerRun,
+                         start, [&](const Values& total, Range run) {
+                           return sum(total,
+                                      builder_.loop(run.begin, run.end, 1, nothing, one_point));
+                         });
   }
 
   Values folded(const Values& both) const {
@@ -116,9 +122,16 @@ class RowSweep {
 
 Code build_along(const Loops& loops, const Placement& placement) {
   const std::vector<int> grid = loop_order(loops);
+  std::vector<int> around = grid;
+  std::erase(around, placement.row_axis);
   return build_function(loops, placement, grid, [&](Emitter& emitter) {
-    for_points(emitter, grid, emitter.start(),
-               [&](Cursor& row) { RowSweep(emitter, row).build(); });
+    const Visit sweep = [&](Cursor& rows) { RowSweep(emitter, rows).build(); };
+    for_points(emitter, around, emitter.start(), [&](Cursor& cursor) {
+      const int axis = placement.row_axis;
+      if (axis < 0) return sweep(cursor);
+      const ValueId end = emitter.end(axis, cursor);
+      for_row_tiles(emitter, {emitter.begin(axis), end}, end, placement.rows, cursor, sweep);
+    });
   });
 }
 

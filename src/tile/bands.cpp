@@ -45,10 +45,8 @@ class BandedNest {
   }
 
  private:
-  /// Where the current strip starts on the lane axis.
-  int strip_axis() const { return length(loops_.nest.axes); }
   Size state_offset() const {
-    return Size(Symbol::axis(placement_.lane_axis)) - Symbol::axis(strip_axis());
+    return Size(Symbol::axis(placement_.lane_axis)) - Symbol::axis(first_lane_axis(loops_.nest));
   }
 
   Values load_state(Emitter& emitter, Cursor& tile) const {
@@ -64,7 +62,7 @@ class BandedNest {
   }
 
   void one_strip(Emitter& emitter, Range lanes, Cursor cursor) const {
-    cursor.at[strip_axis()] = lanes.begin;
+    cursor.at[first_lane_axis(loops_.nest)] = lanes.begin;
     const auto for_vectors = [&](const Visit& visit) {
       for_tiles(emitter, lanes, placement_.vector_lanes, cursor, visit);
     };
@@ -83,13 +81,13 @@ class BandedNest {
   void one_tile(Emitter& emitter, Range rows, Cursor& tile) const {
     emitter.open_sweep(tile);
     const Values before = load_state(emitter, tile);
-    const Values state = emitter.builder().loop(rows.begin, rows.end, 1, before,
-                                                [&](ValueId row, const Values& carried) {
-                                                  Cursor point = tile;
-                                                  point.at[reduced_.back()] = row;
-                                                  point.at[strip_axis() + 1] = rows.begin;
-                                                  return emitter.step(carried, point, true);
-                                                });
+    const Values state = emitter.builder().loop(
+        rows.begin, rows.end, 1, before, [&](ValueId row, const Values& carried) {
+          Cursor point = tile;
+          point.at[reduced_.back()] = row;
+          point.at[first_row_axis(loops_.nest)] = rows.begin;
+          return emitter.step(carried, point, true);
+        });
     store_state(emitter, emitter.in_working_lanes(state, before, tile), tile);
   }
 

@@ -185,15 +185,16 @@ Values Builder::add_with_regions(Op op, Values operands, const std::vector<Type>
 
 Values Builder::fold(const structured::Formula& combine, const Values& state, int lanes) {
   if (type(state.front()).lanes == lanes) return state;
-  const auto with_lanes = [&](int count) {
-    return mapped(state, [&](ValueId part) { return Type{type(part).element, 1, count}; });
+  const auto shaped = [&](int rows, int count) {
+    return mapped(state, [&](ValueId part) { return Type{type(part).element, rows, count}; });
   };
-  std::vector<Type> two_states = with_lanes(function_.vector_lanes);
-  for (const Type part : with_lanes(function_.vector_lanes)) two_states.push_back(part);
+  std::vector<Type> two_states = shaped(1, function_.vector_lanes);
+  for (const Type part : shaped(1, function_.vector_lanes)) two_states.push_back(part);
   std::vector<Region> regions;
   regions.push_back(
       build_region(two_states, [&](const Values& parts) { return call(combine, parts); }));
-  return add_with_regions(Fold{}, state, with_lanes(lanes), std::move(regions));
+  return add_with_regions(Fold{}, state, shaped(type(state.front()).rows, lanes),
+                          std::move(regions));
 }
 
 Values Builder::loop(ValueId begin, ValueId end, std::int64_t step, Values initial,

@@ -30,7 +30,7 @@ Function Emitter::finish(runtime::Pass& pass) && {
 }
 
 Cursor Emitter::start() const {
-  return {.at = Values(nest().axes.size() + 2, -1), .nodes = Values(nest().body.size(), -1)};
+  return {.at = Values(first_row_axis(nest()) + 1, -1), .nodes = Values(nest().body.size(), -1)};
 }
 
 ValueId Emitter::begin(int axis) {
@@ -200,10 +200,12 @@ ValueId Emitter::mask(const Predicate& predicate, int lanes, Cursor& cursor) {
   return all;
 }
 
-ValueId Emitter::load(BufferId buffer, DType type, const Size& offset, int lanes, Cursor& cursor) {
-  const ValueId start = index(offset, cursor);
-  return builder_.read(Load{slot(buffer, type)}, {type, builder_.type(start).rows, lanes},
-                       {start, builder_.integer(1)});
+ValueId Emitter::load(BufferId buffer, DType type, const Size& offset, int lanes, Cursor& cursor,
+                      std::optional<ValueId> valid_lanes) {
+  Values address = {index(offset, cursor), builder_.integer(1)};
+  if (valid_lanes) address.insert(address.end(), {builder_.integer(0), *valid_lanes});
+  const int rows = builder_.type(address.front()).rows;
+  return builder_.read(Load{slot(buffer, type)}, {type, rows, lanes}, std::move(address));
 }
 
 /// Loads both the neighbours, if they exist, and the first element, and picks one of the two.
@@ -248,7 +250,8 @@ ValueId Emitter::load(NodeId node, Cursor& cursor) {
 }
 
 std::vector<NodeId> Emitter::transposable_loads(int axis, const Cursor& cursor) const {
-  if (cursor.valid_lanes || cursor.lanes < kTransposedSteps) return {};
+  if (cursor.valid_lanes || cursor.lanes < kTransposedSteps || cursor.at[placement_.lane_axis] < 0)
+    return {};
   std::vector<NodeId> loads = fuse::nodes_of<structured::Load>(nest());
   std::erase_if(loads, [&](NodeId id) {
     const structured::Load& load = fuse::load_at(nest(), id);
@@ -309,6 +312,13 @@ void Emitter::store(const structured::Store& store, Cursor& cursor) {
         builder_.expand(value(store.value, cursor), 1, cursor.lanes));
   }
   const Size flat = offset(store.access);
+  const auto wish = placement_.bypasses.find(store.access.buffer);
+  if (wish != placement_.bypasses.end() && cursor.rows == 1 && cursor.lanes > 1 &&
+      !cursor.valid_lanes && lane_stride(flat) == 1) {
+    const ValueId tile = builder_.expand(value(store.value, cursor), 1, cursor.lanes);
+    return builder_.write(StorePastCache{slot(store.access.buffer, builder_.type(tile).element)},
+                          {tile, index(flat, cursor), index(wish->second, cursor)});
+  }
   this->store(store.access.buffer, value(store.value, cursor), flat,
               cursor.lanes > 1 ? lane_stride(flat) : 1, cursor);
 }
@@ -328,14 +338,14 @@ void Emitter::look_ahead(std::span<const Lookahead> lookaheads, Cursor& cursor) 
     if (cursor.shift.steps * elements * size_of(type) % kCacheLineBytes != 0) continue;
     Cursor ahead = cursor;
     if (index) ahead.nodes[*index] = later_index(*index, cursor);
-    prefetch(buffer, type, offset, elements, ahead);
-    // A gathered row may start anywhere in a line, and no later tile fetches its end in time.
-    if (index) prefetch(buffer, type, offset + (elements - 1), 1, ahead);
+    // The processor follows on from the first line of a gathered row, with fewer requests in
+    // flight.
+    prefetch(buffer, type, offset, index ? 1 : elements, ahead);
   }
 }
 
 ValueId Emitter::later_index(NodeId load, Cursor& cursor) {
-  constexpr int kIndicesAhead = 16;
+  constexpr int kIndicesAhead = 8;
   const structured::Access& access = fuse::load_at(nest(), load).access;
   const DType type = nest().body[load].type;
   const ValueId place = builder_.apply(Min, {index(offset(access) + kIndicesAhead, cursor),

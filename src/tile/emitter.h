@@ -43,7 +43,6 @@ class Emitter {
   const AxisSet& varies(NodeId node) const { return varies_[node]; }
   bool has_limit(int axis) const { return loops_.limits.contains(axis); }
 
-  /// It has room for two axes more than the nest has, for a placement's own use.
   Cursor start() const;
   ValueId begin(int axis);
   ValueId end(int axis, const Cursor& cursor);
@@ -51,7 +50,8 @@ class Emitter {
   /// An index expression at the first lane of each row.
   ValueId index(const Size& expression, Cursor& cursor);
   ValueId value(NodeId node, Cursor& cursor);
-  ValueId load(BufferId buffer, DType type, const Size& offset, int lanes, Cursor& cursor);
+  ValueId load(BufferId buffer, DType type, const Size& offset, int lanes, Cursor& cursor,
+               std::optional<ValueId> valid_lanes = std::nullopt);
   void store(BufferId buffer, ValueId tile, const Size& offset, const Size& stride, Cursor& cursor);
   void prefetch(BufferId buffer, DType type, const Size& offset, std::int64_t elements,
                 Cursor& cursor);

@@ -60,6 +60,11 @@ struct Store {
   int buffer = 0;
 };
 
+/// (tile of one row, offset, wish): a Store of neighbours, past the caches if the wish is 1.
+struct StorePastCache {
+  int buffer = 0;
+};
+
 /// (`kTransposedSteps` tiles of one row, offset, stride of the lanes): the reverse of
 /// LoadTransposed.
 struct StoreTransposed {
@@ -85,7 +90,7 @@ struct If {};
 
 /// A Scalar fills its result. A ScalarOp works on tiles of one shape, element by element.
 using Op = std::variant<Scalar, Parameter, Iota, Expand, ScalarOp, Load, LoadTransposed, Gather,
-                        Store, StoreTransposed, Prefetch, Fold, Loop, If>;
+                        Store, StorePastCache, StoreTransposed, Prefetch, Fold, Loop, If>;
 
 struct Instruction;
 

@@ -92,11 +92,35 @@ void for_points(Emitter& emitter, std::span<const int> axes, const Cursor& curso
   reduce_points(emitter, axes, cursor, {}, without_state(visit));
 }
 
-void for_pieces(Emitter& emitter, Range range, int width, const std::function<void(Range)>& visit) {
+Values reduce_pieces(Emitter& emitter, Range range, std::int64_t width, Values state,
+                     const std::function<Values(const Values& state, Range)>& update) {
   Builder& builder = emitter.builder();
-  builder.loop(range.begin, range.end, width, {}, [&](ValueId begin, const Values&) {
-    visit({begin,
-           builder.apply(Min, {builder.apply(Add, {begin, builder.integer(width)}), range.end})});
+  return builder.loop(range.begin, range.end, width, std::move(state),
+                      [&](ValueId begin, const Values& carried) {
+                        const ValueId end = builder.apply(Add, {begin, builder.integer(width)});
+                        return update(carried, {begin, builder.apply(Min, {end, range.end})});
+                      });
+}
+
+void for_pieces(Emitter& emitter, Range range, std::int64_t width,
+                const std::function<void(Range)>& visit) {
+  reduce_pieces(emitter, range, width, {}, [&](const Values&, Range piece) {
+    visit(piece);
+    return Values();
+  });
+}
+
+void for_row_tiles(Emitter& emitter, Range range, ValueId end, int rows, const Cursor& cursor,
+                   const Visit& visit) {
+  Builder& builder = emitter.builder();
+  builder.loop(range.begin, range.end, rows, {}, [&](ValueId first, const Values&) {
+    Cursor inner = cursor;
+    inner.rows = rows;
+    inner.at[first_row_axis(emitter.nest())] = first;
+    const ValueId each = builder.apply(Add, {first, builder.iota({.rows = rows})});
+    inner.at[emitter.placement().row_axis] =
+        builder.apply(Min, {each, builder.apply(Sub, {end, builder.integer(1)})});
+    visit(inner);
     return Values();
   });
 }

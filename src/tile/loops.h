@@ -25,7 +25,14 @@ Values reduce_points(Emitter& emitter, std::span<const int> axes, const Cursor& 
                      Values state, const Update& update);
 
 /// Pieces of this width, and a shorter last one.
-void for_pieces(Emitter& emitter, Range range, int width, const std::function<void(Range)>& visit);
+void for_pieces(Emitter& emitter, Range range, std::int64_t width,
+                const std::function<void(Range)>& visit);
+Values reduce_pieces(Emitter& emitter, Range range, std::int64_t width, Values state,
+                     const std::function<Values(const Values& state, Range)>& update);
+
+/// Tiles of `rows` rows. A row past the axis's `end` repeats the last one, stores included.
+void for_row_tiles(Emitter& emitter, Range range, ValueId end, int rows, const Cursor& cursor,
+                   const Visit& visit);
 
 /// Takes from the front of `range`, which is on the lane axis, as much as fills tiles of `lanes`
 /// lanes.

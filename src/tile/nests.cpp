@@ -9,16 +9,23 @@ namespace {
 runtime::GridAxis grid_axis(const Loops& loops, const Placement& placement, int axis) {
   // Enough rows to pay for bringing in a panel, and enough lanes for memory to stream.
   constexpr std::int64_t kLeastRowTiles = 32;
-  constexpr std::int64_t kLeastPanels = 4;
+  constexpr int kLeastPanelsForPackedRows = 16;
   constexpr std::int64_t kLeastLanes = 512;
   constexpr std::int64_t kLeastStridedLanes = 64;
   const Size& extent = loops.nest.axes[axis].extent;
   // A part of a short chunk could be empty.
   if (loops.limits.contains(axis)) return {.extent = extent, .least = runtime::GridAxis::kNeverCut};
-  if (axis == placement.row_axis) return {extent, placement.rows, placement.rows * kLeastRowTiles};
+  if (axis == placement.row_axis) {
+    const bool has_panels = placement.kind == Placement::Kind::Outer;
+    return {extent, placement.rows, placement.rows * (has_panels ? kLeastRowTiles : 1)};
+  }
   if (axis != placement.lane_axis) return {extent};
   const int lanes = placement.lanes();
-  if (placement.kind == Placement::Kind::Outer) return {extent, lanes, lanes * kLeastPanels, true};
+  if (placement.kind == Placement::Kind::Outer) {
+    const std::int64_t panels =
+        placement.packed_rows.empty() ? kLeastPanels : kLeastPanelsForPackedRows;
+    return {extent, lanes, lanes * panels, true};
+  }
   return {extent, lanes,
           placement.is_banded    ? kStripLanes
           : placement.is_strided ? kLeastStridedLanes

@@ -6,6 +6,7 @@
 
 #include <algorithm>
 
+#include "shape/integers.h"
 #include "support/containers.h"
 #include "tile/loops.h"
 #include "tile/nests.h"
@@ -45,12 +46,16 @@ class OuterNest {
     }
     const Size panel_bytes = sweep_length_ * placement_.lanes() * bytes;
     const Size panels_in_cache = floor_div(surroundings_.target.core_cache_bytes / 2, panel_bytes);
-    // Long panels had better outgrow the cache, and stream, than have each bring in all rows anew.
-    constexpr int kLeastPanels = 4;
     block_lanes_ =
         max(1, min(max(panels_in_cache, kLeastPanels), lane_tiles())) * placement_.lanes();
     for (const NodeId node : shared)
       panels_.push_back(is_constant(node) ? pack_once(node) : pack_each_time(node));
+
+    for (const NodeId node : placement_.packed_rows) {
+      row_panels_[node] = surroundings_.add_buffer({.home = runtime::Buffer::Home::Workspace,
+                                                    .type = nest_.body[node].type,
+                                                    .count = sweep_length_ * row_panel_width()});
+    }
 
     batch_axes_ = chunks_first(batch);
     row_axes_ = members(fuse::kept_axes(nest_) & ~batch);
@@ -66,10 +71,6 @@ class OuterNest {
   }
 
  private:
-  /// Where the current block starts on the lane axis.
-  int block_axis() const { return length(nest_.axes); }
-  int first_row_axis() const { return block_axis() + 1; }
-
   Size lane_tiles() const {
     return ceil_div(nest_.axes[placement_.lane_axis].extent, placement_.lanes());
   }
@@ -115,20 +116,28 @@ class OuterNest {
     return constant[root] && fuse::volume(nest_, axes).constant();
   }
 
+  /// How many steps of the sweep come before this one.
+  Size step_number() const {
+    Size number;
+    for (const int axis : reduced_) number = number * nest_.axes[axis].extent + Symbol::axis(axis);
+    return number;
+  }
+
   /// The position in a row of panels that starts at `first_lane`.
   Size panel_offset(const Size& first_lane) const {
-    Size element;
-    for (const int axis : reduced_)
-      element = element * nest_.axes[axis].extent + Symbol::axis(axis);
     return (Symbol::axis(placement_.lane_axis) - first_lane) * sweep_length_ +
-           element * placement_.lanes();
+           step_number() * placement_.lanes();
+  }
+
+  int row_panel_width() const {
+    return static_cast<int>(round_up(placement_.rows, placement_.vector_lanes));
   }
 
   Panels pack_each_time(NodeId node) const {
     const BufferId buffer = surroundings_.add_buffer({.home = runtime::Buffer::Home::Workspace,
                                                       .type = nest_.body[node].type,
                                                       .count = block_lanes_ * sweep_length_});
-    return {node, buffer, panel_offset(Symbol::axis(block_axis()))};
+    return {node, buffer, panel_offset(Symbol::axis(first_lane_axis(nest_)))};
   }
 
   Panels pack_once(NodeId node) const {
@@ -211,7 +220,7 @@ class OuterNest {
     builder.loop(builder.integer(0), blocks, 1, {}, [&](ValueId index, const Values&) {
       const ValueId start = builder.apply(Add, {begin, builder.apply(Mul, {index, width})});
       const Range lanes{start, builder.apply(Min, {builder.apply(Add, {start, width}), end})};
-      cursor.at[block_axis()] = start;
+      cursor.at[first_lane_axis(nest_)] = start;
       for (const Panels& panels : panels_) {
         if (!panels.is_constant) pack(emitter, panels, lanes, cursor);
       }
@@ -221,21 +230,16 @@ class OuterNest {
     });
   }
 
-  /// The last rows go in shorter tiles. A row past the end repeats the last one, stores included.
+  /// The last rows go in shorter tiles.
   void all_rows(Emitter& emitter, Range lanes, const Cursor& cursor) const {
     Builder& builder = emitter.builder();
     const int axis = placement_.row_axis;
     const ValueId end = emitter.end(axis, cursor);
     const auto tiles = [&](ValueId from, ValueId to, int rows) {
-      builder.loop(from, to, rows, {}, [&](ValueId first, const Values&) {
-        Cursor inner = cursor;
-        inner.rows = rows;
-        inner.at[first_row_axis()] = first;
-        const ValueId each = builder.apply(Add, {first, builder.iota({.rows = rows})});
-        inner.at[axis] = builder.apply(Min, {each, builder.apply(Sub, {end, builder.integer(1)})});
+      for_row_tiles(emitter, {from, to}, end, rows, cursor, [&](Cursor& inner) {
+        pack_rows(emitter, end, inner);
         for_tiles(emitter, lanes, placement_.lanes(), inner,
                   [&](Cursor& tile) { one_tile(emitter, tile); });
-        return Values();
       });
     };
     const int rows = placement_.rows;
@@ -254,28 +258,50 @@ class OuterNest {
     tiles(middle, end, short_rows);
   }
 
-  /// Fetches what the rows will need: the next tile's, if those are one piece of memory, or else
-  /// this tile's a few steps on.
+  /// Copies the tile's rows, up to `end`, as one vector for each step.
+  void pack_rows(Emitter& emitter, ValueId end, Cursor cursor) const {
+    constexpr int kRowsAhead = 24;
+    cursor.at[placement_.row_axis] = cursor.at[first_row_axis(nest_)];
+    cursor.rows = 1;
+    cursor.lanes = row_panel_width();
+    Builder& builder = emitter.builder();
+    const ValueId count = builder.apply(
+        Min,
+        {builder.apply(Sub, {end, cursor.at[placement_.row_axis]}), builder.integer(cursor.lanes)});
+    for (const auto& [node, panel] : row_panels_) {
+      const structured::Access& access = fuse::load_at(nest_, node).access;
+      const DType type = nest_.body[node].type;
+      const BufferId to = panel;
+      const Size flat = offset(access);
+      for_points(emitter, reduced_, cursor, [&](Cursor& point) {
+        emitter.prefetch(access.buffer, type, flat + kRowsAhead, 1, point);
+        emitter.store(to, emitter.load(access.buffer, type, flat, point.lanes, point, count),
+                      step_number() * point.lanes, 1, point);
+      });
+    }
+  }
+
+  void load_packed_rows(Emitter& emitter, Cursor& point) const {
+    const Size place = step_number() * row_panel_width() + Symbol::axis(placement_.row_axis) -
+                       Symbol::axis(first_row_axis(nest_));
+    for (const auto& [node, panel] : row_panels_)
+      point.nodes[node] = emitter.load(panel, nest_.body[node].type, place, 1, point);
+  }
+
+  /// Fetches the next tile's rows, if those are one piece of memory.
   void fetch_rows(Emitter& emitter, Cursor& point) const {
-    constexpr int kStepsAhead = 16;
     const Symbol step = Symbol::axis(reduced_.back());
     const Symbol row = Symbol::axis(placement_.row_axis);
+    if (point.shift.steps % 2 != 0) return;
     for (const NodeId id : fuse::sweep_loads(nest_, varies_)) {
-      if (varies_[id][placement_.lane_axis] || !varies_[id][row.id] ||
-          !nest_.body[id].operands.empty())
-        continue;
+      if (varies_[id][placement_.lane_axis] || !nest_.body[id].operands.empty()) continue;
       const structured::Access& access = fuse::load_at(nest_, id).access;
       const Size flat = offset(access);
-      const Size first = substitute(flat, row, Symbol::axis(first_row_axis()));
-      if (coefficient(flat, row) == Size(1)) {
-        emitter.prefetch(access.buffer, nest_.body[id].type,
-                         substitute(first, step, Size(step) + kStepsAhead), 1, point);
-      } else if (coefficient(flat, step) == Size(1) && coefficient(flat, row) == sweep_length_ &&
-                 point.shift.steps % 2 == 0) {
-        emitter.prefetch(access.buffer, nest_.body[id].type,
-                         first + sweep_length_ * (2 * point.rows) + Size(step) * (point.rows - 1),
-                         1, point);
-      }
+      if (coefficient(flat, step) != Size(1) || coefficient(flat, row) != sweep_length_) continue;
+      const Size first = substitute(flat, row, Symbol::axis(first_row_axis(nest_)));
+      emitter.prefetch(access.buffer, nest_.body[id].type,
+                       first + sweep_length_ * (2 * point.rows) + Size(step) * (point.rows - 1), 1,
+                       point);
     }
   }
 
@@ -294,6 +320,7 @@ class OuterNest {
             point.nodes[panels.node] =
                 emitter.load(panels.buffer, type, panels.offset, point.lanes, point);
           }
+          load_packed_rows(emitter, point);
           fetch_rows(emitter, point);
           return emitter.step(carried, point, true);
         });
@@ -309,6 +336,7 @@ class OuterNest {
   Size sweep_length_;
   Size block_lanes_;
   std::vector<Panels> panels_;
+  std::map<NodeId, BufferId> row_panels_;
   std::vector<int> batch_axes_;  ///< kept axes along which the panels change
   std::vector<int> row_axes_;    ///< kept axes that share the panels, other than the tile's own
 };

@@ -26,8 +26,9 @@ constexpr double kTransposedCostPerLane = 0.5;
 constexpr std::int64_t kChunkAlong = 8192;
 constexpr std::int64_t kChunkOuter = 4096;
 // Where each step of a row is on a line of its own, fewer steps fill the cache.
-constexpr std::int64_t kChunkOuterStrided = 1024;
+constexpr std::int64_t kChunkOuterStrided = 256;
 constexpr std::int64_t kChunkAcross = 128;
+constexpr int kLongestShortRow = 63;
 // Narrower rows than this are one stream to the processor, however they are walked.
 constexpr int kLeastBandLanes = 128;
 
@@ -144,8 +145,7 @@ class Placer {
   }
 
   /// How many vectors a sweep needs at each step but does not load, for each vector of lanes. A
-  /// third of
-  /// them can wait on the stack at no cost.
+  /// third of them can wait on the stack at no cost.
   int held_operands(int axis) const {
     std::vector<NodeId> held;
     for (NodeId id = 0; id < nest_.body.size(); ++id) {
@@ -215,14 +215,27 @@ class Placer {
       cost += access_cost(fuse::load_at(nest_, id).access, axis, lanes, false);
     cost /= occupancy(axis, lanes);
     if (is_along) cost += kFoldCostPerPart * state_parts_ * lanes / sweep_length_;
-    return {.kind = is_along ? Kind::Along : Kind::Across,
-            .lane_axis = axis,
-            .vector_lanes = lanes,
-            .vectors = vectors_in_tile(axis, lanes, cost),
-            .is_strided = is_strided(axis),
-            .is_banded = !is_along && !has_conditions() && walks_long_columns(axis),
-            .chunk_elements = is_along ? kChunkAlong : kChunkAcross,
-            .cycles_per_element = cost / lanes / kInstructionsPerCycle};
+    Placement placement{.kind = is_along ? Kind::Along : Kind::Across,
+                        .lane_axis = axis,
+                        .vector_lanes = lanes,
+                        .vectors = vectors_in_tile(axis, lanes, cost),
+                        .is_strided = is_strided(axis),
+                        .is_banded = !is_along && !has_conditions() && walks_long_columns(axis),
+                        .chunk_elements = is_along ? kChunkAlong : kChunkAcross,
+                        .cycles_per_element = cost / lanes / kInstructionsPerCycle};
+    if (is_along) take_short_rows_together(placement);
+    return placement;
+  }
+
+  /// In a short row the fold and the last vectors wait for one another, so a tile's vectors go to
+  /// as many rows instead.
+  void take_short_rows_together(Placement& placement) const {
+    const std::vector<int> kept = members(fuse::kept_axes(nest_) & ~rules_.no_lanes);
+    if (kept.empty() || reduced_.count() > 1 || state_parts_ == 0 ||
+        sweep_length_ > kLongestShortRow || placement.vectors == 1)
+      return;
+    placement.row_axis = kept.back();
+    placement.rows = std::exchange(placement.vectors, 1);
   }
 
   bool shares_operands(int axis, int other) const {
@@ -230,13 +243,22 @@ class Placer {
                                [&](NodeId id) { return varies_[id][axis] && !varies_[id][other]; });
   }
 
-  /// Whether a step of the sweep moves each row's operands by a constant, which costs no register.
-  bool has_short_steps(int row_axis) const {
-    return std::ranges::all_of(sweep_loads_, [&](NodeId id) {
+  /// The loads of the rows that a step of the sweep does not move by a constant, and that therefore
+  /// cost a register each.
+  std::vector<NodeId> with_long_steps(int row_axis) const {
+    std::vector<NodeId> loads = sweep_loads_;
+    std::erase_if(loads, [&](NodeId id) {
       const auto step =
           stride_along(fuse::load_at(nest_, id).access, members(reduced_).back(), varies_);
       return !varies_[id][row_axis] || (step && step->constant());
     });
+    return loads;
+  }
+
+  bool can_pack_rows(NodeId id, int lane_axis, int row_axis) const {
+    const auto& [access, predicate] = fuse::load_at(nest_, id);
+    return !varies_[id][lane_axis] && predicate.empty() && nest_.body[id].operands.empty() &&
+           stride_along(access, row_axis, varies_) == Size(1);
   }
 
   Placement outer(int lane_axis, int row_axis) const {
@@ -261,14 +283,20 @@ class Placer {
       cost += (1 + access_cost(access, lane_axis, lanes, false)) / reuse;
     }
     cost /= occupancy(lane_axis, vectors * lanes) * std::min(1.0, rows * vectors / 8.0);
+    const std::vector<NodeId> strided = with_long_steps(row_axis);
+    const bool packs =
+        extent(lane_axis) > 2 * vectors * lanes && std::ranges::all_of(strided, [&](NodeId id) {
+          return can_pack_rows(id, lane_axis, row_axis);
+        });
     return {.kind = Kind::Outer,
             .lane_axis = lane_axis,
             .row_axis = row_axis,
             .vector_lanes = lanes,
             .vectors = vectors,
             .rows = rows,
-            .is_unrolled = has_short_steps(row_axis),
-            .chunk_elements = has_short_steps(row_axis) ? kChunkOuter : kChunkOuterStrided,
+            .is_unrolled = strided.empty() || packs,
+            .packed_rows = packs ? strided : std::vector<NodeId>(),
+            .chunk_elements = strided.empty() ? kChunkOuter : kChunkOuterStrided,
             .cycles_per_element = cost / lanes / kInstructionsPerCycle};
   }
 
@@ -307,7 +335,7 @@ bool order_matters(const Nest& nest) {
 }
 
 std::vector<std::int64_t> short_extents(const Placement& placement) {
-  if (placement.kind == Kind::Along) return {63, 15};
+  if (placement.kind == Kind::Along) return {kLongestShortRow, 15};
   return {15};
 }
 
@@ -343,6 +371,10 @@ std::string to_string(const Placement& placement) {
   if (placement.kind == Kind::Outer) {
     return fmt::format("outer, tiles of {} x {} on i{} x i{}", placement.rows, placement.lanes(),
                        placement.row_axis, placement.lane_axis);
+  }
+  if (placement.rows > 1) {
+    return fmt::format("along i{}, {} rows of {} lanes on i{}", placement.lane_axis, placement.rows,
+                       placement.lanes(), placement.row_axis);
   }
   return fmt::format("{} i{}, {} x {} lanes{}", placement.kind == Kind::Along ? "along" : "across",
                      placement.lane_axis, placement.vectors, placement.vector_lanes,

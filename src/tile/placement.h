@@ -3,6 +3,7 @@
 // Where a nest's lanes go, and the shape of its tiles. These are the scheduler's heuristics.
 
 #include <cstdint>
+#include <map>
 #include <optional>
 #include <string>
 #include <vector>
@@ -32,6 +33,14 @@ struct Lookahead {
 inline constexpr int kBandRows = 8;
 inline constexpr int kStripLanes = 2048;
 
+/// What a placement keeps in a cursor after the nest's axes: where its block of lanes starts, and
+/// where its tile or band of rows does.
+inline int first_lane_axis(const Nest& nest) { return static_cast<int>(nest.axes.size()); }
+inline int first_row_axis(const Nest& nest) { return first_lane_axis(nest) + 1; }
+
+/// Long panels had better outgrow the cache, and stream, than have each bring in all rows anew.
+inline constexpr int kLeastPanels = 4;
+
 struct Placement {
   enum class Kind : std::uint8_t {
     Along,   ///< lanes on a reduced axis, folded at the end
@@ -47,11 +56,15 @@ struct Placement {
   bool is_strided = false;  ///< whether the lanes are far apart in an operand
   bool is_banded = false;
   bool is_unrolled = false;  ///< whether a trip of the innermost loop takes several steps
+  /// The loads whose rows are neighbours and whose steps are far apart. A tile's rows of each are
+  /// copied once for a block of panels.
+  std::vector<NodeId> packed_rows;
   /// How many elements a chunk has if the reduction is split. It is fixed, so that the number of
   /// threads cannot change the rounding.
   std::int64_t chunk_elements = 1;
   std::vector<Lookahead> lookaheads;
-  double cycles_per_element = 1;  ///< a rough estimate
+  std::map<BufferId, Size> bypasses;  ///< for some outputs, 1 where stores go past the caches
+  double cycles_per_element = 1;      ///< a rough estimate
 
   int lanes() const { return vector_lanes * vectors; }
 };

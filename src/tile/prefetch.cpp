@@ -9,16 +9,11 @@ namespace tilefold::tile {
 namespace {
 
 using fuse::members;
+using fuse::spans;
 using fuse::Stage;
 
-bool spans(const structured::Access& access, const Nest& nest) {
-  return fuse::axes_of(access).count() == nest.axes.size() &&
-         !uses(offset(access), Symbol::Kind::Node);
-}
-
 std::vector<int> inner_axes(const Stage& stage) {
-  return members((fuse::kept_axes(stage.nest) | fuse::reduced_axes(stage.nest)) &
-                 ~fuse::set_of(stage.outer));
+  return members(fuse::all_axes(stage.nest) & ~fuse::set_of(stage.outer));
 }
 
 /// What each axis of `other` is in `stage`, if the two walk the same box. One axis may be several.
@@ -47,17 +42,6 @@ int work_per_element(const Nest& nest) {
     if (varies[id].count() == nest.axes.size()) total += fuse::cost(nest.body[id]);
   }
   return total;
-}
-
-/// Of the stages that walk the same box as this one, the one with most to do.
-const Stage* busiest_like(const Stage& stage, const fuse::Kernel& kernel) {
-  const Stage* busiest = nullptr;
-  for (const Stage& other : kernel.stages) {
-    if (other.selection || !(same_axes(other, stage) || same_axes(stage, other))) continue;
-    if (!busiest || work_per_element(other.nest) >= work_per_element(busiest->nest))
-      busiest = &other;
-  }
-  return busiest;
 }
 
 /// Adds a lookahead at `offset`, if that leaves no lines out and none is there already.
@@ -91,7 +75,7 @@ Size past_band(const Size& flat, const Size& distance, const Size& in_long_rows,
   const Size column = Symbol::axis(placement.lane_axis);
   const Size width = nest.axes[placement.lane_axis].extent;
   if (coefficient(flat, row) != width) return in_long_rows;
-  const Size in_band = Size(row) - Symbol::axis(length(nest.axes) + 1);
+  const Size in_band = Size(row) - Symbol::axis(first_row_axis(nest));
   const Size linear = flat + column * (kBandRows - 1) + in_band * (placement.lanes() - width);
   const Size is_short = min(1, max(0, kStripLanes + 1 - width));
   return in_long_rows + (linear + distance - in_long_rows) * is_short;
@@ -112,6 +96,16 @@ std::optional<NodeId> index_of_rows(const Nest& nest, NodeId load, const Placeme
 }
 
 }  // namespace
+
+const Stage* busiest_like(const Stage& stage, const fuse::Kernel& kernel) {
+  const Stage* busiest = nullptr;
+  for (const Stage& other : kernel.stages) {
+    if (other.selection || !(same_axes(other, stage) || same_axes(stage, other))) continue;
+    if (!busiest || work_per_element(other.nest) >= work_per_element(busiest->nest))
+      busiest = &other;
+  }
+  return busiest;
+}
 
 std::vector<Lookahead> own_lookaheads(const Nest& nest, const Placement& placement,
                                       const std::function<bool(BufferId)>& is_cached) {

@@ -6,6 +6,9 @@
 
 namespace tilefold::tile {
 
+/// Of the stages that walk the same box as this one, the one with most to do.
+const fuse::Stage* busiest_like(const fuse::Stage& stage, const fuse::Kernel& kernel);
+
 /// A little way ahead in each buffer that the nest streams through. `is_cached` tells the buffers
 /// that are there already.
 std::vector<Lookahead> own_lookaheads(const Nest& nest, const Placement& placement,

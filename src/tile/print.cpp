@@ -53,6 +53,7 @@ class Printer {
         [&](LoadTransposed load) { write("load transposed m{}", load.buffer); },
         [&](Gather gather) { write("gather m{}", gather.buffer); },
         [&](Store store) { write("store m{}", store.buffer); },
+        [&](StorePastCache store) { write("store past cache m{}", store.buffer); },
         [&](StoreTransposed store) { write("store transposed m{}", store.buffer); },
         [&](Prefetch prefetch) { write("prefetch m{}", prefetch.buffer); },
         [&](Fold) { write("fold"); }, [&](Loop loop) { write("loop by {}", loop.step); },

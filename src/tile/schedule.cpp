@@ -7,6 +7,7 @@
 #include "support/containers.h"
 #include "support/error.h"
 #include "support/overloaded.h"
+#include "tile/bypass.h"
 #include "tile/description.h"
 #include "tile/keys.h"
 #include "tile/nests.h"
@@ -87,8 +88,7 @@ runtime::Pass selection_pass(const fuse::Stage& stage, const fuse::Selection& se
 double estimated_work(const fuse::Kernel& kernel) {
   double points = 0;
   for (const fuse::Stage& stage : kernel.stages)
-    points += fuse::estimated_volume(stage.nest,
-                                     fuse::kept_axes(stage.nest) | fuse::reduced_axes(stage.nest));
+    points += fuse::estimated_volume(stage.nest, fuse::all_axes(stage.nest));
   return points;
 }
 
@@ -241,6 +241,7 @@ class Scheduler {
     };
     Placement placement = choice.placement;
     placement.lookaheads = lookaheads_for_others(kernels_, kernel, stage, placement, target_);
+    placement.bypasses = bypassing_stores(kernels_, kernel, stage, placement, target_);
     const auto pass = [&](const Loops& loops) {
       std::ranges::move(own_lookaheads(loops.nest, placement, is_cached),
                         std::back_inserter(placement.lookaheads));

@@ -9,6 +9,7 @@ struct Target {
   int vector_bytes = 32;
   int vector_registers = 16;
   std::int64_t core_cache_bytes = std::int64_t{512} << 10;  ///< the largest cache that a core owns
+  std::int64_t shared_cache_bytes = std::int64_t{32} << 20;
 };
 
 }  // namespace tilefold::tile

@@ -71,15 +71,24 @@ class Chooser {
 
   void add_for_short(int axis) {
     const Size& extent = nest_.axes[axis].extent;
+    std::vector<ShortAxis> steps;
+    Placement longer = usual_;
     for (const std::int64_t most : short_extents(usual_)) {
-      if (extent.constant() || is_at_most(most + 1, extent)) return;
-      PlacementRules rules{.short_axis = ShortAxis{axis, most}};
-      if (!reduced_[axis] && order_matters(nest_)) rules.no_lanes = reduced_;
-      const Placement other = placed(rules);
-      if (other.lane_axis == axis) continue;
-      return add({most - extent}, other,
-                 fuse::volume(nest_, AxisSet(reduced_).reset(axis)) * (reduced_[axis] ? most : 1));
+      if (extent.constant() || is_at_most(most + 1, extent) || longer.lane_axis != axis) break;
+      const Placement other = placed_for({axis, most});
+      if (other.lane_axis == axis && other.rows == longer.rows) continue;
+      steps.insert(steps.begin(), {axis, most});
+      longer = other;
     }
+    for (const ShortAxis& step : steps) {
+      add({step.most - extent}, placed_for(step),
+          fuse::volume(nest_, AxisSet(reduced_).reset(axis)) * (reduced_[axis] ? step.most : 1));
+    }
+  }
+
+  Placement placed_for(ShortAxis short_axis) const {
+    const bool keeps_order = !reduced_[short_axis.axis] && order_matters(nest_);
+    return placed({keeps_order ? reduced_ : AxisSet(), short_axis});
   }
 
   /// The index of one of a few bytes is a byte too, so twice as many keys fit a vector. Returns

@@ -91,6 +91,9 @@ class Verifier {
         [&](Store store) {
           check_access(store.buffer, operands[0], std::span(operands).subspan(1));
         },
+        [&](StorePastCache store) {
+          check_access(store.buffer, operands[0], std::span(operands).subspan(1));
+        },
         [&](StoreTransposed store) {
           check_access(store.buffer, operands[0], std::span(operands).subspan(kTransposedSteps));
         },

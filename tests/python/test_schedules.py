@@ -92,3 +92,48 @@ def test_a_sum_over_several_axes_stays_accurate_where_the_last_is_short():
         y = ReduceMean<keepdims=0>(x, axes) }""")
     for shape in [(70_000, 3, 1), (16_000, 3, 1), (9000, 3, 16), (1000, 3, 70)]:
         assert_allclose(model(np.full(shape, 0.1, np.float32)), np.float32(0.1), rtol=5e-6)
+
+
+def test_short_rows_go_several_at_a_time_and_each_keeps_its_bits():
+    model = build("g (float[A,B] x) => (float[A,B] y) { y = Softmax(x) }")
+    for length in (15, 16, 17, 24, 39, 63, 64):
+        x = integers(11, length) / 10
+        e = np.exp(x - x.max(1, keepdims=True), dtype=np.float64)
+        y = model(x)
+        assert_allclose(y, e / e.sum(1, keepdims=True), rtol=1e-5)
+        for rows in (1, 2, 3, 4, 5):
+            assert_array_equal(model(x[-rows:]), y[-rows:])
+
+
+@pytest.mark.parametrize("name", ["float", "float16", "int64"])
+def test_a_transposed_left_operand_is_packed(name):
+    model = build(f"""g ({name}[K,M] a, {name}[K,N] b) => ({name}[M,N] y) {{
+        t = Transpose(a) y = MatMul(t, b) }}""")
+    for k, m, n in [(1, 2, 2), (3, 5, 17), (7, 13, 300), (256, 8, 33), (257, 6, 16), (515, 71, 20)]:
+        a, b = integers(k, m, below=3), integers(k, n, below=2)
+        assert_array_equal(model(a.astype(TYPES[name]), b.astype(TYPES[name])), a.T @ b)
+
+
+@pytest.mark.parametrize("shape", [(1, 5_000_003), (100_000, 48), (1_000, 4_099), (90_000, 50)])
+def test_stores_past_the_cache_reach_an_output_at_any_alignment(shape):
+    model = build("g (float[A,B] x, float[A,1] z) => (float[A,B] y) { y = Add(x, z) }")
+    assert "store past cache" in model._lower("tile")
+    x, z = integers(*shape), integers(shape[0], 1)
+    assert_array_equal(model(x, z), x + z)
+    room = np.zeros(x.size + 16, np.float32)
+    for start in (1, 4, 8):
+        room[:] = -1
+        y = room[start : start + x.size].reshape(shape)
+        model(x, z, out=y)
+        assert_array_equal(y, x + z)
+        assert room[start - 1] == room[start + x.size] == -1
+
+
+@pytest.mark.parametrize("divisor", [2, -0.25, 2.0**120, 2.0**127, 2.0**-126, 2.0**-149, 3])
+def test_dividing_by_a_constant_is_exact(divisor):
+    model = build(
+        f"g (float[N] x) => (float[N] y) <float d = {{{divisor:.9e}}}> {{ y = Div(x, d) }}"
+    )
+    x = np.random.default_rng(0).integers(0, 2**32, 10_000, np.uint32).view(np.float32)
+    with np.errstate(all="ignore"):
+        assert_array_equal(model(x), x / np.float32(divisor))

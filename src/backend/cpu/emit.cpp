@@ -48,6 +48,7 @@ class FunctionWriter {
                 out_.named("getelementptr ptr, ptr %buffers, i64 {}", buffer));
     }
     write(function_.body);
+    if (needs_fence_) write_store_fence(out_);
     out_.line("ret void");
     return std::move(out_).finish(fmt::format(
         R"(define void @{0}(ptr %buffers, ptr %sizes, ptr %ranges) nounwind "prefer-vector-width"="{1}" "min-legal-vector-width"="{1}")",
@@ -98,13 +99,11 @@ class FunctionWriter {
     }
     constexpr int kLongChain = 10;
     const bool interleaves = longest_chain(instructions) >= kLongChain;
-    const int together = interleaves ? most_columns : 1;
-    for (int row = 0; row < rows; ++row) {
-      for (int first = 0; first < most_columns; first += together) {
-        for (const Instruction& instruction : instructions) {
-          for (int column = first; column < first + together; ++column)
-            write(instruction, {row, column});
-        }
+    const int together = !interleaves ? 1 : most_columns == 1 ? rows : most_columns;
+    for (int first = 0; first < rows * most_columns; first += together) {
+      for (const Instruction& instruction : instructions) {
+        for (int piece = first; piece < first + together; ++piece)
+          write(instruction, {piece / most_columns, piece % most_columns});
       }
     }
   }
@@ -186,6 +185,19 @@ class FunctionWriter {
                       operands[0]);
           return Vector();
         },
+        [&](tile::StorePastCache store) {
+          // One branch serves the whole tile.
+          if (piece.column + 1 < columns(shape)) return Vector();
+          write_store_past_cache(out_,
+                                 {.buffer = buffer(store.buffer),
+                                  .element = element,
+                                  .lanes = lanes,
+                                  .offset = operands[1],
+                                  .stride = integer(1)},
+                                 values_[shape], operands[2]);
+          needs_fence_ = true;
+          return Vector();
+        },
         [&](tile::StoreTransposed store) {
           constexpr int kSteps = tile::kTransposedSteps;
           write_transposed_store(out_,
@@ -264,18 +276,17 @@ class FunctionWriter {
   }
 
   void write_if(const Instruction& branch) {
-    const std::string arms[] = {out_.fresh_name(), out_.fresh_name()};
-    const std::string done = out_.fresh_name();
-    out_.line("br {}, label {}, label {}", typed(at(branch.operands[0], {})), arms[0], arms[1]);
-    for (int arm = 0; arm < 2; ++arm) {
-      out_.start_block(arms[arm]);
-      write(branch.regions[arm]);
-      out_.line("br label {}", done);
-    }
-    out_.start_block(done);
+    out_.branch(
+        at(branch.operands[0], {}), [&] { write(branch.regions[0]); },
+        [&] { write(branch.regions[1]); });
   }
 
   void write_fold(const Instruction& fold) {
+    for (const ValueId result : fold.results) values_[result].clear();
+    for (int row = 0; row < type(fold.results.front()).rows; ++row) write_fold(fold, row);
+  }
+
+  void write_fold(const Instruction& fold, int row) {
     const Region& region = fold.regions.front();
     const auto combine = [&](Vectors a, const Vectors& b) {
       a.insert(a.end(), b.begin(), b.end());
@@ -285,7 +296,7 @@ class FunctionWriter {
     };
     std::vector<Vectors> states(columns(fold.operands.front()));
     for (int column = 0; column < length(states); ++column) {
-      states[column] = mapped(fold.operands, [&](ValueId part) { return at(part, {0, column}); });
+      states[column] = mapped(fold.operands, [&](ValueId part) { return at(part, {row, column}); });
     }
     for (int half = length(states) / 2; half > 0; half /= 2) {
       for (int column = 0; column < half; ++column)
@@ -301,7 +312,7 @@ class FunctionWriter {
                       }));
     }
     for (int part = 0; part < length(state); ++part) {
-      values_[fold.results[part]] = {to_scalar ? out_.lane(state[part], 0) : state[part]};
+      values_[fold.results[part]].push_back(to_scalar ? out_.lane(state[part], 0) : state[part]);
     }
   }
 
@@ -309,6 +320,7 @@ class FunctionWriter {
   const Machine& machine_;
   Writer out_;
   std::vector<Vectors> values_;  ///< by value, row after row
+  bool needs_fence_ = false;
 };
 
 }  // namespace

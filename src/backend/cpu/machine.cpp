@@ -2,6 +2,7 @@
 
 #include <unistd.h>
 
+#include <algorithm>
 #include <cstdlib>
 
 #include "backend/cpu/llvm.h"
@@ -34,6 +35,9 @@ Machine host_machine(const std::string& isa) {
   }
   if (const long bytes = sysconf(_SC_LEVEL2_CACHE_SIZE); bytes > 0)
     machine.target.core_cache_bytes = bytes;
+  // One that is larger than usual is shared with many more cores.
+  if (const long bytes = sysconf(_SC_LEVEL3_CACHE_SIZE); bytes > 0)
+    machine.target.shared_cache_bytes = std::min(bytes, machine.target.shared_cache_bytes);
   return machine;
 }
 

@@ -211,23 +211,39 @@ void write_store(Writer& out, const Machine& machine, const Strided& place, cons
   if (!place.end) return whole();
 
   // Some processors take many times as long for a store with a mask, even a full one.
-  const std::string full = out.fresh_name();
-  const std::string partial = out.fresh_name();
-  const std::string done = out.fresh_name();
   const Vector is_full = validity(out, place, integer(place.first_lane + place.lanes - 1));
-  out.line("br {}, label {}, label {}", typed(is_full), full, partial);
-  out.start_block(full);
-  whole();
-  out.line("br label {}", done);
-  out.start_block(partial);
-  if (place.lanes > 1 && can_mask(machine, place.element)) {
+  out.branch(is_full, whole, [&] {
+    if (place.lanes == 1 || !can_mask(machine, place.element)) return lane_by_lane();
     masked_store(out, pointer, stored,
                  validity(out, place, sequence(DType::Int32, place.lanes, place.first_lane)));
-  } else {
-    lane_by_lane();
-  }
-  out.line("br label {}", done);
-  out.start_block(done);
+  });
+}
+
+void write_store_past_cache(Writer& out, const Strided& place, std::span<const Vector> vectors,
+                            const Vector& wish) {
+  const std::string row = advance(out, place.buffer, place.element, place.offset);
+  const auto store_all = [&](const std::string& how) {
+    for (int i = 0; i < length(vectors); ++i) {
+      out.line("store {}, ptr {}, {}",
+               typed(out.convert("zext", vectors[i], in_memory(place.element))),
+               lane_address(out, place, row, i * place.lanes), how);
+    }
+  };
+  // The instruction needs an aligned address, and takes no less than this.
+  constexpr int kLeastBytes = 16;
+  const int bytes = place.lanes * size_of(place.element);
+  if (bytes < kLeastBytes) return store_all("align 1");
+  const Vector address = out.value(DType::Int64, 1, "ptrtoint ptr {} to i64", row);
+  const Vector misfit = out.binary("and", address, integer(bytes - 1));
+  out.branch(
+      out.compare("icmp ult", misfit, wish),
+      [&] { store_all(fmt::format("align {}, !nontemporal !{{i32 1}}", bytes)); },
+      [&] { store_all("align 1"); });
+}
+
+void write_store_fence(Writer& out) {
+  out.declare("declare void @llvm.x86.sse.sfence()");
+  out.line("call void @llvm.x86.sse.sfence()");
 }
 
 Vector write_gather(Writer& out, const std::string& buffer, DType element, const Vector& offsets,

@@ -24,6 +24,10 @@ Vector write_load(Writer& out, const Machine& machine, const Strided& place);
 std::vector<Vector> write_transposed_load(Writer& out, const Strided& place);
 void write_transposed_store(Writer& out, const Strided& place, std::span<const Vector> steps);
 void write_store(Writer& out, const Machine& machine, const Strided& place, const Vector& value);
+/// The vectors of a `tile::StorePastCache`. Others see them only after a fence.
+void write_store_past_cache(Writer& out, const Strided& place, std::span<const Vector> vectors,
+                            const Vector& wish);
+void write_store_fence(Writer& out);
 Vector write_gather(Writer& out, const std::string& buffer, DType element, const Vector& offsets,
                     const std::optional<Vector>& mask);
 void write_prefetch(Writer& out, const std::string& buffer, DType element, const Vector& offset);

@@ -115,6 +115,21 @@ void Writer::start_block(const std::string& name) {
   body_ += name.substr(1) + ":\n";
 }
 
+void Writer::branch(const Vector& condition, const std::function<void()>& then,
+                    const std::function<void()>& otherwise) {
+  const std::string first = fresh_name();
+  const std::string second = fresh_name();
+  const std::string done = fresh_name();
+  line("br {}, label {}, label {}", typed(condition), first, second);
+  start_block(first);
+  then();
+  line("br label {}", done);
+  start_block(second);
+  otherwise();
+  line("br label {}", done);
+  start_block(done);
+}
+
 std::string Writer::finish(const std::string& header) && {
   return fmt::format("{} {{\nentry:\n{}}}\n\n{}\n", header, body_, fmt::join(declarations_, "\n"));
 }

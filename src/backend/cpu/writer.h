@@ -2,6 +2,7 @@
 
 #include <fmt/format.h>
 
+#include <functional>
 #include <optional>
 #include <set>
 #include <span>
@@ -73,6 +74,8 @@ class Writer {
 
   std::string fresh_name() { return fmt::format("%v{}", names_++); }
   void start_block(const std::string& name);
+  void branch(const Vector& condition, const std::function<void()>& then,
+              const std::function<void()>& otherwise);
   const std::string& block() const { return block_; }
 
   /// A place in the text, at which `insert` can later put what refers to things written after it.
