@@ -1,11 +1,13 @@
 """TOSA programs that are refused, and calls between functions."""
 
 import re
+from random import Random
 
 import numpy as np
 import pytest
 
 import tilefold
+from test_tosa_versions import FORMS
 from tosa_functions import assert_same, build, const, function, shape
 
 X = np.zeros((2, 3), np.float32)
@@ -110,7 +112,7 @@ def test_all_unsupported_ops_are_listed_unless_no_output_needs_them():
         %3 = tosa.abs %x : ({kind}) -> {kind}
         return %2, %3 : {kind}, {kind}
       }}"""
-    listed = "unsupported ops: tosa.cast on f8E5M2 (1), tosa.custom (2)"
+    listed = ":3:14: unsupported ops: tosa.cast on f8E5M2 (1), tosa.custom (2)"
     with pytest.raises(tilefold.Error, match=re.escape(listed)):
         build(text)
     assert_same(build(text, outputs=["output1"])(np.float32([-1, 2])), np.float32([1, 2]))
@@ -156,3 +158,37 @@ def test_explain_names_the_source_of_each_kernel():
     text = function("abs", [X]).replace("\n  return", ' loc("magnitude")\n  return')
     (kernel,) = build(text).explain().kernels
     assert list(kernel.nodes) == ['line 2:8 "magnitude" (tosa.abs)']
+
+
+NUMBERS = [0, 1, 2, 3, 64, 2**31, 2**62, 2**63 - 1, -1, -2, -(2**63)]
+ELEMENTS = ["i1", "i4", "i8", "ui8", "i16", "i32", "i48", "i64", "ui64", "f16", "f32", "index"]
+
+
+def mutated(text, random):
+    """Changes one number, every use of one element type, or the op."""
+    kind = random.randrange(4)
+    if kind == 0:
+        return text.replace(
+            random.choice(re.findall(r"x\w+?>", text)), f"x{random.choice(ELEMENTS)}>"
+        )
+    if kind == 1:
+        return re.sub(r'(?<=%y = "tosa\.)\w+', random.choice(FORMS).values[0], text)
+    number = random.choice(list(re.finditer(r"(?<=[ \[])-?\d+\b", text)) or [None])
+    return (
+        text[: number.start()] + str(random.choice(NUMBERS)) + text[number.end() :]
+        if number
+        else text
+    )
+
+
+def test_a_damaged_op_compiles_or_is_refused_by_its_line():
+    random, refused = Random(4), 0
+    for _ in range(600):
+        op, operands, attributes, result, _ = random.choice(FORMS).values
+        text = mutated(function(op, operands, attributes, result, random.random() < 0.5), random)
+        try:
+            build(text)
+        except tilefold.Error as error:
+            assert re.search(r":\d+:\d+: |overflow", str(error)), text
+            refused += 1
+    assert 200 < refused < 550

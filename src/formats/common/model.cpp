@@ -131,11 +131,15 @@ graph::Graph import(const Model& model, const ImportOptions& options) {
 }
 
 void check_supported(const Model& model, const std::vector<std::string>& outputs) {
+  model.check_ops(chosen_outputs(model, outputs));
+}
+
+std::string list_unsupported(const std::map<std::string, int>& counts) {
   std::string list;
-  for (const auto& [op, count] : model.count_unsupported(chosen_outputs(model, outputs))) {
+  for (const auto& [op, count] : counts) {
     list += fmt::format("{}{} ({})", list.empty() ? "" : ", ", op, count);
   }
-  if (!list.empty()) fail("unsupported ops: {}", list);
+  return "unsupported ops: " + list;
 }
 
 void check_assumptions(const Model& model, const std::vector<std::string>& assume) {

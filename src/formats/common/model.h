@@ -37,13 +37,16 @@ using InputValues = std::vector<std::optional<graph::Value>>;
 /// A model that has been read and found well formed. Copies share it, and nothing changes it.
 struct Model {
   std::vector<Declaration> inputs, outputs;
-  /// How often each unsupported op occurs in what the outputs with these numbers need.
-  std::function<std::map<std::string, int>(const std::vector<int>&)> count_unsupported;
+  /// Fails if the outputs with these numbers need an unsupported op.
+  std::function<void(const std::vector<int>&)> check_ops;
   /// Adds what computes the outputs with these numbers.
   std::function<std::vector<graph::Value>(graph::Graph&, const InputValues&,
                                           const std::vector<int>&)>
       build;
 };
+
+/// The message that lists unsupported ops with how often each occurs.
+std::string list_unsupported(const std::map<std::string, int>& counts);
 
 struct ImportOptions {
   /// How sure a guess must be.

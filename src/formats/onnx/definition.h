@@ -36,8 +36,7 @@ Definition resolve(ModelProto model);
 std::string describe(const Node& node);
 
 /// These two are the functions of a `Model`.
-std::map<std::string, int> count_unsupported(const Definition& definition,
-                                             const std::vector<int>& outputs);
+void check_ops(const Definition& definition, const std::vector<int>& outputs);
 std::vector<graph::Value> build(const Definition& definition, graph::Graph& graph,
                                 const formats::InputValues& inputs,
                                 const std::vector<int>& outputs);

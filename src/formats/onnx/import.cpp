@@ -102,13 +102,12 @@ class Importer {
 
 }  // namespace
 
-std::map<std::string, int> count_unsupported(const Definition& definition,
-                                             const std::vector<int>& outputs) {
+void check_ops(const Definition& definition, const std::vector<int>& outputs) {
   std::map<std::string, int> counts;
   for (const Node* node : needed_nodes(definition, outputs)) {
     count_unsupported(*definition.proto, *node->proto, node->opset, counts);
   }
-  return counts;
+  if (!counts.empty()) throw Error(formats::list_unsupported(counts));
 }
 
 std::vector<Value> build(const Definition& definition, graph::Graph& graph,

@@ -28,8 +28,7 @@ Model read(Storage storage) {
   const GraphProto& graph = definition->proto->graph;
   if (graph.outputs.empty()) fail("the model has no outputs");
   Model model{
-      .count_unsupported =
-          [definition](const auto& outputs) { return count_unsupported(*definition, outputs); },
+      .check_ops = [definition](const auto& outputs) { check_ops(*definition, outputs); },
       .build = [definition](auto&&... arguments) { return build(*definition, arguments...); }};
   for (int k = 0; k < length(graph.inputs); ++k) {
     const auto found = definition->initializers.find(definition->inputs[k]);

@@ -40,12 +40,11 @@ IntegerRange integer_range(DType type) {
   return integer_range(8 * size_of(type), is_unsigned_integer(type));
 }
 
-Value integer_like(Value model, std::int64_t number) {
-  return constant(model.graph(), Scalar::from_int(model.type(), number));
-}
-
 Value saturate(Value value, IntegerRange range) {
-  return clamp(value, integer_like(value, range.least), integer_like(value, range.most));
+  const auto bound = [&](std::int64_t n) {
+    return constant(value.graph(), Scalar::from_int(value.type(), n));
+  };
+  return clamp(value, bound(range.least), bound(range.most));
 }
 
 Value shift_left(Value value, Value count) {
@@ -79,6 +78,12 @@ Value bit_length(Value value) {
 void require_integers(Value value, std::string_view what) {
   if (!is_integer(value.type())) {
     value.graph().fail("{} must hold integers, but is {}", what, name(value.type()));
+  }
+}
+
+void require_bools(Value value) {
+  if (value.type() != DType::Bool) {
+    value.graph().fail("the elements must be bool, not {}", name(value.type()));
   }
 }
 

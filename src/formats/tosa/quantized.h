@@ -1,6 +1,6 @@
 #pragma once
 
-// The integer arithmetic that TOSA's quantised ops share.
+// What TOSA's integer and quantised ops share.
 
 #include <cstdint>
 #include <optional>
@@ -17,8 +17,6 @@ struct IntegerRange {
 IntegerRange integer_range(int bits, bool is_unsigned);
 IntegerRange integer_range(DType type);
 
-/// Unlike `like`, exact for all 64 bits.
-Value integer_like(Value model, std::int64_t number);
 Value saturate(Value value, IntegerRange range);
 Value shift_left(Value value, Value count);
 Value shift_right(Value value, Value count);
@@ -28,6 +26,7 @@ Value as_unsigned(Value value);
 /// How many bits it takes to write each element, taken as unsigned.
 Value bit_length(Value value);
 void require_integers(Value value, std::string_view what);
+void require_bools(Value value);
 
 /// A zero point for elements of `type`, of rank 0, or none if it is known to be 0. It is operand
 /// `position`, or in older versions the attribute `name`.

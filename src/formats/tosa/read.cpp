@@ -48,8 +48,8 @@ formats::Model read(Bytes text, std::string_view function) {
   for (int k = 0; k < length(body.results); ++k) {
     model.outputs.push_back(declare(entry->output_names[k], entry->values[body.results[k]].type));
   }
-  model.count_unsupported = [module, entry](const std::vector<int>& outputs) {
-    return survey(*module, *entry, outputs).unsupported;
+  model.check_ops = [module, entry](const std::vector<int>& outputs) {
+    survey(*module, *entry, outputs);
   };
   model.build = [module, entry](graph::Graph& graph, const formats::InputValues& inputs,
                                 const std::vector<int>& outputs) {

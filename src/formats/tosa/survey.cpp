@@ -3,8 +3,10 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <map>
 #include <optional>
 
+#include "formats/common/model.h"
 #include "formats/tosa/ops/table.h"
 #include "support/containers.h"
 #include "support/limits.h"
@@ -18,12 +20,34 @@ struct Extent {
   int depth = 0;          ///< of the regions and calls within it
 };
 
+/// What makes `op` impossible to import, if anything does: its name, or an element type.
+std::optional<std::string> unsupported_part(const mlir::Function& function,
+                                            const mlir::Operation& op) {
+  if (find_importer(op.name) == nullptr) return op.name;
+  for (const auto* ids : {&op.operands, &op.results}) {
+    for (const mlir::ValueId id : *ids) {
+      const mlir::ElementType& element = function.values[id].type.element;
+      if (!element.storage) return fmt::format("{} on {}", op.name, element.name);
+    }
+  }
+  return std::nullopt;
+}
+
 class Surveyor {
  public:
   explicit Surveyor(const mlir::Module& module) : module_(module) {
     for (const mlir::Function& function : module.functions) by_name_[function.name] = &function;
   }
 
+  Survey run(const mlir::Function& entry, const std::vector<mlir::ValueId>& results) {
+    visit(entry, results, 0);
+    if (first_unsupported_) {
+      fail_at(module_, *first_unsupported_, formats::list_unsupported(unsupported_));
+    }
+    return std::move(survey_);
+  }
+
+ private:
   Extent visit(const mlir::Function& function, const std::vector<mlir::ValueId>& results,
                int depth) {
     extents_[&function] = std::nullopt;
@@ -34,9 +58,6 @@ class Surveyor {
     return extent;
   }
 
-  Survey survey;
-
- private:
   Extent visit(const mlir::Function& function, const mlir::Region& region,
                const std::vector<mlir::ValueId>& results, std::vector<bool>& used, int depth) {
     for (const mlir::ValueId id : results) used[id] = true;
@@ -46,9 +67,9 @@ class Surveyor {
       extent.size += std::max(length(op->results), 1);
       // An op without results is there for its effect.
       if (!op->results.empty() && std::ranges::none_of(op->results, is_used)) continue;
-      survey.needed.insert(&*op);
+      survey_.needed.insert(&*op);
       for (const mlir::ValueId id : op->operands) used[id] = true;
-      count_if_unsupported(function, *op);
+      if (const auto what = unsupported_part(function, *op)) note_unsupported(*what, op->position);
       for (const mlir::Region& inner : op->regions) {
         include(extent, visit(function, inner, inner.results, used, depth + 1), *op, depth);
       }
@@ -64,7 +85,7 @@ class Surveyor {
     if (callee == nullptr || !callee->body) {
       fail_at(module_, call.position, fmt::format("function \"{}\" is not defined", *name));
     }
-    survey.callees[&call] = callee;
+    survey_.callees[&call] = callee;
     const auto known = extents_.find(callee);
     if (known == extents_.end()) {
       check_depth(call, depth);
@@ -95,33 +116,26 @@ class Surveyor {
             fmt::format("calls and regions nest deeper than the limit of {}", kMaxNesting));
   }
 
-  void count_if_unsupported(const mlir::Function& function, const mlir::Operation& op) {
-    if (find_importer(op.name) == nullptr) {
-      ++survey.unsupported[op.name];
-      return;
-    }
-    for (const auto* ids : {&op.operands, &op.results}) {
-      for (const mlir::ValueId id : *ids) {
-        const mlir::ElementType& element = function.values[id].type.element;
-        if (element.storage) continue;
-        ++survey.unsupported[fmt::format("{} on {}", op.name, element.name)];
-        return;
-      }
-    }
+  void note_unsupported(const std::string& what, mlir::Position position) {
+    ++unsupported_[what];
+    if (!first_unsupported_ || position.offset < first_unsupported_->offset)
+      first_unsupported_ = position;
   }
 
   const mlir::Module& module_;
   std::map<std::string_view, const mlir::Function*> by_name_;
   std::map<const mlir::Function*, std::optional<Extent>> extents_;  // none while it is visited
+  std::map<std::string, int> unsupported_;
+  std::optional<mlir::Position> first_unsupported_;
+  Survey survey_;
 };
 
 }  // namespace
 
 Survey survey(const mlir::Module& module, const mlir::Function& entry,
               const std::vector<int>& outputs) {
-  Surveyor surveyor(module);
-  surveyor.visit(entry, mapped(outputs, [&](int k) { return entry.body->results[k]; }), 0);
-  return std::move(surveyor.survey);
+  return Surveyor(module).run(entry,
+                              mapped(outputs, [&](int k) { return entry.body->results[k]; }));
 }
 
 }  // namespace tilefold::tosa

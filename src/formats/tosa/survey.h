@@ -3,9 +3,6 @@
 // A look over a program before it is imported: what its outputs need, and whether that is within
 // the limits.
 
-#include <map>
-#include <string>
-#include <string_view>
 #include <unordered_map>
 #include <unordered_set>
 #include <vector>
@@ -18,12 +15,10 @@ struct Survey {
   std::unordered_set<const mlir::Operation*> needed;
   /// The function that each needed call calls. It has a body.
   std::unordered_map<const mlir::Operation*, const mlir::Function*> callees;
-  /// How often the text has each needed op that cannot be imported.
-  std::map<std::string, int> unsupported;
 };
 
-/// For the results of `entry` with the numbers `outputs`. Recursion is an error, and so are calls
-/// that nest or expand beyond the limits.
+/// For the results of `entry` with the numbers `outputs`. Unsupported ops are an error, and so are
+/// recursion and calls that nest or expand beyond the limits.
 Survey survey(const mlir::Module& module, const mlir::Function& entry,
               const std::vector<int>& outputs);
 

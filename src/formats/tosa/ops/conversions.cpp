@@ -91,8 +91,7 @@ Value import_rescale(Call& call) {
 }
 
 Value import_apply_scale(Call& call) {
-  for (const Value operand : call.operands()) require_integers(operand, "each operand");
-  if (length(call.operands()) != 3) call.graph().fail("there must be 3 operands");
+  for (const int k : {0, 1, 2}) require_integers(call.operand(k), "each operand");
   return apply_scale(call.operand(0), call.operand(1), call.operand(2), rounds_twice(call));
 }
 

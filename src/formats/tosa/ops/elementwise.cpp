@@ -27,8 +27,7 @@ Value swapped(Call& call) {
 
 template <ScalarOp kOp>
 Value logical(Call& call) {
-  const DType type = call.operand(0).type();
-  if (type != DType::Bool) call.graph().fail("the elements must be bool, not {}", name(type));
+  require_bools(call.operand(0));
   return plain<kOp>(call);
 }
 

@@ -1,4 +1,5 @@
 #include "formats/tosa/ops/table.h"
+#include "formats/tosa/quantized.h"
 
 namespace tilefold::tosa {
 namespace {
@@ -14,8 +15,7 @@ Value reduction(Call& call) {
 
 template <Reducer::Kind kKind>
 Value logical_reduction(Call& call) {
-  const DType type = call.operand(0).type();
-  if (type != DType::Bool) call.graph().fail("the elements must be bool, not {}", name(type));
+  require_bools(call.operand(0));
   return reduction<kKind>(call);
 }
 
