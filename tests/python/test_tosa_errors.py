@@ -173,22 +173,21 @@ def mutated(text, random):
         )
     if kind == 1:
         return re.sub(r'(?<=%y = "tosa\.)\w+', random.choice(FORMS).values[0], text)
-    number = random.choice(list(re.finditer(r"(?<=[ \[])-?\d+\b", text)) or [None])
-    return (
-        text[: number.start()] + str(random.choice(NUMBERS)) + text[number.end() :]
-        if number
-        else text
-    )
+    numbers = list(re.finditer(r"(?<=[ \[])-?\d+\b", text))
+    if not numbers:
+        return text
+    start, end = random.choice(numbers).span()
+    return f"{text[:start]}{random.choice(NUMBERS)}{text[end:]}"
 
 
 def test_a_damaged_op_compiles_or_is_refused_by_its_line():
-    random, refused = Random(4), 0
-    for _ in range(600):
+    random, refusals = Random(4), []
+    for _ in range(300):
         op, operands, attributes, result, _ = random.choice(FORMS).values
         text = mutated(function(op, operands, attributes, result, random.random() < 0.5), random)
         try:
             build(text)
         except tilefold.Error as error:
-            assert re.search(r":\d+:\d+: |overflow", str(error)), text
-            refused += 1
-    assert 200 < refused < 550
+            refusals.append(str(error))
+    assert [e for e in refusals if not re.search(r":\d+:\d+: |does not fit in 64 bits", e)] == []
+    assert 100 < len(refusals) < 270

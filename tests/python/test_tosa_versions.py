@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from tosa_functions import assert_same, build, const, run, shape
+from tosa_functions import assert_same, build, const, element, run, shape
 
 RANDOM = np.random.default_rng(4)
 X = np.arange(24, dtype=np.float32).reshape(2, 3, 4)
@@ -199,6 +199,24 @@ SIGNED = (BYTES ^ 128).view(np.int8)
 )
 def test_rescale_is_unsigned_by_its_flag_or_else_by_its_type(x, attributes, result, expected):
     assert_same(run("rescale", [x], f"{UNIT_SCALE}, {attributes}", result), expected)
+
+
+@pytest.mark.parametrize(
+    ("shift", "zero_points", "result"),
+    [
+        (30, (-3, -3), "i1"),
+        (30, (-3, 0), "i1"),
+        (30, (3, 0), "i1"),
+        (10, (-128, 0), "i4"),
+        (22, (5, 0), "i2"),
+    ],
+)
+def test_rescale_by_a_whole_factor_saturates_where_it_must(shift, zero_points, result):
+    attributes = UNIT_SCALE.replace("[30]", f"[{shift}]")
+    attributes += ", input_zp = {}, output_zp = {}".format(*zero_points)
+    exact = centered(SIGNED, zero_points[0]) * 2 ** (30 - shift) + zero_points[1]
+    expected = exact.clip(np.iinfo(result).min, np.iinfo(result).max).astype(result)
+    assert_same(run("rescale", [SIGNED], attributes, element(result)), expected)
 
 
 def test_apply_scale():

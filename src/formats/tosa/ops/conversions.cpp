@@ -65,6 +65,41 @@ void check_known_shifts(Value shifts) {
   }
 }
 
+struct Rescaling {
+  std::optional<Value> input_zero;
+  Value multiplier, shift;
+  std::optional<Value> output_zero;
+  IntegerRange range;  ///< of the result
+};
+
+/// The one integer that `value` is known to be. No value stands for 0.
+std::optional<std::int64_t> known_integer(std::optional<Value> value) {
+  if (!value) return 0;
+  if (value->rank() > 0 || !known_contents(*value)) return std::nullopt;
+  return integer_contents(*value)[0];
+}
+
+/// Converters change a type's sign or width by a rescale that can neither round nor saturate. That
+/// needs no wider type than the result's.
+std::optional<Value> rescale_exactly(Value x, const Rescaling& rescaling, DType type) {
+  const auto from = known_integer(rescaling.input_zero), to = known_integer(rescaling.output_zero);
+  const auto multiplier = known_integer(rescaling.multiplier),
+             shift = known_integer(rescaling.shift);
+  if (size_of(x.type()) > 2 || !from || !to || !multiplier || !shift) return std::nullopt;
+  const std::int64_t factor = *multiplier >> *shift;
+  if (factor < 1 || factor > INT32_MAX || factor << *shift != *multiplier) return std::nullopt;
+  const std::int64_t offset = *to - *from * factor;
+  const IntegerRange input = integer_range(x.type());
+  if (input.least * factor + offset < rescaling.range.least ||
+      input.most * factor + offset > rescaling.range.most) {
+    return std::nullopt;
+  }
+  const auto wrapped = [&](std::int64_t n) {
+    return constant(x.graph(), Scalar::from_int(type, n));
+  };
+  return cast(x, type) * wrapped(factor) + wrapped(offset);
+}
+
 Value import_rescale(Call& call) {
   const Value input = call.operand(0);
   require_integers(input, "the input");
@@ -82,12 +117,14 @@ Value import_rescale(Call& call) {
   if (is_wide && size_of(x.type()) > 4)
     call.graph().fail("scale32 needs an input of up to 32 bits");
 
-  const Value value = centered(x, zero_point(call, 3, "input_zp", x.type()),
-                               size_of(x.type()) < 4 ? DType::Int32 : x.type());
-  const Value result = uncentered(apply_scale(value, multiplier, shift, double_round),
-                                  zero_point(call, 4, "output_zp", type),
-                                  integer_range(bits, is_unsigned_integer(type)), type);
-  return bitcast(result, call.result_type());
+  const Rescaling rescaling{zero_point(call, 3, "input_zp", x.type()), multiplier, shift,
+                            zero_point(call, 4, "output_zp", type),
+                            integer_range(bits, is_unsigned_integer(type))};
+  if (const auto exact = rescale_exactly(x, rescaling, call.result_type())) return *exact;
+  const Value value =
+      centered(x, rescaling.input_zero, size_of(x.type()) < 4 ? DType::Int32 : x.type());
+  return uncentered(apply_scale(value, multiplier, shift, double_round), rescaling.output_zero,
+                    rescaling.range, call.result_type());
 }
 
 Value import_apply_scale(Call& call) {
