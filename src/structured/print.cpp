@@ -84,7 +84,8 @@ std::string print_buffers(const Program& program) {
     text += fmt::format("b{}: {}[{}] {}", id, name(buffer.type), to_string(buffer.count, names),
                         name(buffer.role));
     if (const Port* port = ports[id]) {
-      text += fmt::format(" {:?} {}", port->name, to_string(port->shape, names));
+      if (!port->name.empty()) text += fmt::format(" {:?}", port->name);
+      text += " " + to_string(port->shape, names);
     }
     text += '\n';
   }
