@@ -202,6 +202,13 @@ def test_a_constant_condition_leaves_no_branch():
     assert_allclose(model(YES, X), np.exp(X) - X, rtol=1e-6)
 
 
+def test_assume_finite_reaches_the_bodies():
+    least = "%y = tosa.reduce_min %x {axis = 0 : i32} : (!v) -> !v"
+    text = choose("%x: !v", least, least.replace("min", "max"))
+    assert build(text)(YES, X[:0]) == np.inf
+    assert build(text, assume_finite=True)(YES, X[:0]) == np.finfo(np.float32).max
+
+
 def test_a_carried_value_must_keep_its_shape():
     model = build(repeat("", "%next = tosa.concat %a, %x {axis = 0 : i32} : (!v, !v) -> !v"))
     assert_array_equal(model(count(0), X), X)
