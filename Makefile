@@ -19,8 +19,9 @@ FIGURES := build/figures
 figures = --json $(FIGURES)/$(1).json --markdown $(FIGURES)/$(1).md
 
 .PHONY: build configure demo lint format clean
-.PHONY: bench bench-setup bench-sweep bench-chart
+.PHONY: bench bench-setup bench-sweep bench-tosa bench-chart
 .PHONY: test test-avx512 test-slow test-mlir test-sanitize test-install test-all
+.PHONY: test-reference test-tflite test-torch-mlir
 .NOTPARALLEL:
 
 build: configure
@@ -50,6 +51,12 @@ test-mlir: build
 	scripts/setup.sh mlir
 	$(RUN) -m pytest -q -n $(JOBS) -m mlir
 
+# These three judge TOSA with packages that cannot share an environment.
+test-reference: PYTEST_FLAGS := -n $(JOBS)
+test-reference test-tflite test-torch-mlir: test-%: build
+	scripts/setup.sh $*
+	.cache/$*/bin/python -m pytest -q $(PYTEST_FLAGS) tests/tosa/test_$(subst -,_,$*).py
+
 test-sanitize:
 	scripts/setup.sh system
 	cmake -S . -B build-sanitize -G Ninja -DTILEFOLD_TESTS=ON -DTILEFOLD_SANITIZE=ON \
@@ -65,6 +72,7 @@ test-install:
 	build-install/venv/bin/python -I tests/installed.py
 
 test-all: test test-mlir test-avx512 test-sanitize test-slow test-install
+test-all: test-reference test-tflite test-torch-mlir
 
 lint: configure
 	scripts/setup.sh lint
@@ -92,6 +100,11 @@ bench: bench-setup
 
 bench-sweep: bench-setup
 	$(RUN) bench/sweep.py $(call figures,sweep)
+
+bench-tosa: build
+	scripts/setup.sh iree
+	mkdir -p $(FIGURES)
+	$(RUN) bench/tosa_race.py $(call figures,tosa)
 
 # From the figures that the last `make bench bench-sweep` left.
 bench-chart:

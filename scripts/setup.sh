@@ -5,6 +5,9 @@
 #   scripts/setup.sh lint     that, and clang-format and clang-tidy 22
 #   scripts/setup.sh mlir     that, and the programs of MLIR 19 and 22
 #   scripts/setup.sh bench    that, and the peers in the race
+#   scripts/setup.sh iree     that, and the peer on TOSA files
+#   scripts/setup.sh reference|tflite|torch-mlir
+#                             that, and those packages in an environment of their own, in .cache
 set -euo pipefail
 cd "$(dirname "$0")/.."
 python=${PYTHON:-python3}
@@ -64,12 +67,13 @@ install_system() {
     apt_install python3-dev python3-venv
 }
 
-# A copy of the list in .venv records that it has been installed.
+# A copy of the list in the environment records that it has been installed.
 pip_install() {
-  local list=requirements/$1.txt record=.venv/installed-$1.txt
+  local list=requirements/$1.txt environment=${2:-.venv}
+  local record=$environment/installed-$1.txt
   cmp -s "$list" "$record" && return
   echo "Installing $list"
-  .venv/bin/python -m pip install --quiet --disable-pip-version-check -r "$list"
+  .venv/bin/pip --python "$environment" install --quiet --disable-pip-version-check -r "$list"
   cp "$list" "$record"
 }
 
@@ -83,6 +87,11 @@ install_dev() {
     "$python" -m venv .venv
   fi
   pip_install dev
+}
+
+install_apart() {
+  [[ -x .cache/$1/bin/python ]] || .venv/bin/python -m venv --without-pip ".cache/$1"
+  pip_install "$1" ".cache/$1"
 }
 
 install_linters() {
@@ -111,6 +120,7 @@ case ${1:-} in
   dev) install_dev ;;
   lint) install_dev; install_linters ;;
   mlir) install_dev; install_mlir ;;
-  bench) install_dev; pip_install bench ;;
-  *) echo "usage: $0 system|dev|lint|mlir|bench" >&2; exit 2 ;;
+  bench | iree) install_dev; pip_install "$1" ;;
+  reference | tflite | torch-mlir) install_dev; install_apart "$1" ;;
+  *) echo "usage: $0 system|dev|lint|mlir|bench|iree|reference|tflite|torch-mlir" >&2; exit 2 ;;
 esac
