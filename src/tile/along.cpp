@@ -38,7 +38,7 @@ class RowSweep {
 
     if (placement_.rows > 1) return build_narrow(step);
 
-    const Values start = joined(identity(placement_.lanes()), identity(placement_.vector_lanes));
+    const Values start = joined(wide_identity(), identity(placement_.vector_lanes));
     const Values both = in_runs(around, row_, start, [&](const Values& state, Cursor& cursor) {
       Range range{emitter_.begin(placement_.lane_axis), emitter_.end(placement_.lane_axis, cursor)};
       const Values full = full_tiles(range, cursor, wide(state), step);
@@ -56,28 +56,54 @@ class RowSweep {
     Values state = reduce_full_tiles(emitter_, take_full_tiles(emitter_, range, lanes), lanes, row_,
                                      identity(lanes), step);
     state = reduce_last_tiles(emitter_, range, lanes, row_, state, step);
-    emitter_.close_sweep(builder_.fold(combine_, state, 1), row_);
+    emitter_.close_sweep(builder_.fold(combine_, state, row_.rows, 1), row_);
   }
 
   Values identity(int lanes) const {
     return mapped(identity_, [&](ValueId part) { return builder_.expand(part, row_.rows, lanes); });
+  }
+  Values wide_identity() const {
+    if (!placement_.is_in_streams()) return identity(placement_.lanes());
+    return mapped(identity_, [&](ValueId part) {
+      return builder_.expand(part, placement_.vectors, placement_.vector_lanes);
+    });
   }
   Values wide(const Values& both) const { return {both.begin(), both.begin() + length(identity_)}; }
   Values narrow(const Values& both) const { return {both.begin() + length(identity_), both.end()}; }
 
   Values full_tiles(Range& range, const Cursor& cursor, const Values& state,
                     const Update& step) const {
-    const int lanes = placement_.lanes();
-    const Range full = take_full_tiles(emitter_, range, lanes);
+    Range full = take_full_tiles(emitter_, range, placement_.lanes());
+    int lanes = placement_.lanes();
+    Update tile = step;
+    if (placement_.is_in_streams()) {
+      lanes = placement_.vector_lanes;
+      tile = in_streams(full, step);
+    }
     const std::int64_t run_length = std::int64_t{kTilesPerRun} * lanes;
     const Nest& nest = emitter_.nest();
-    if (!order_matters(nest) || is_at_most(nest.axes[placement_.lane_axis].extent, run_length)) {
-      return reduce_full_tiles(emitter_, full, lanes, cursor, state, step);
-    }
+    if (!order_matters(nest) || is_at_most(nest.axes[placement_.lane_axis].extent, run_length))
+      return reduce_full_tiles(emitter_, full, lanes, cursor, state, tile);
     return reduce_pieces(emitter_, full, run_length, state, [&](const Values& total, Range run) {
       return builder_.call(combine_, joined(total, reduce_full_tiles(emitter_, run, lanes, cursor,
-                                                                     identity(lanes), step)));
+                                                                     wide_identity(), tile)));
     });
+  }
+
+  /// Shortens the range to its first part, and gives the step that takes a vector from each part.
+  Update in_streams(Range& range, const Update& step) const {
+    using enum ScalarOp;
+    const int parts = placement_.vectors;
+    const ValueId length = builder_.apply(
+        Div, {builder_.apply(Sub, {range.end, range.begin}), builder_.integer(parts)});
+    const ValueId starts = builder_.apply(Mul, {builder_.iota({.rows = parts}), length});
+    range.end = builder_.apply(Add, {range.begin, length});
+    return [this, &step, parts, starts](const Values& state, Cursor& cursor) {
+      ValueId& at = cursor.at[placement_.lane_axis];
+      at = builder_.apply(Add, {at, starts});
+      cursor.rows = parts;
+      return step(state, cursor);
+    };
   }
 
   /// Goes over the other reduced axes, in runs too, as the rows between them may be short.
@@ -86,7 +112,7 @@ class RowSweep {
     if (axes.empty() || !order_matters(emitter_.nest()))
       return reduce_points(emitter_, axes, cursor, start, update);
     const int axis = axes.front();
-    const Values nothing = joined(identity(placement_.lanes()), identity(placement_.vector_lanes));
+    const Values nothing = joined(wide_identity(), identity(placement_.vector_lanes));
     const auto sum = [&](const Values& a, const Values& b) {
       return joined(builder_.call(combine_, joined(wide(a), wide(b))),
                     builder_.call(combine_, joined(narrow(a), narrow(b))));
@@ -104,10 +130,10 @@ class RowSweep {
   }
 
   Values folded(const Values& both) const {
-    Values state = builder_.fold(combine_, wide(both), placement_.vector_lanes);
+    Values state = builder_.fold(combine_, wide(both), 1, placement_.vector_lanes);
     if (narrow(both) != identity(placement_.vector_lanes))
       state = builder_.call(combine_, joined(state, narrow(both)));
-    return builder_.fold(combine_, state, 1);
+    return builder_.fold(combine_, state, 1, 1);
   }
 
   Emitter& emitter_;
@@ -128,7 +154,7 @@ Code build_along(const Loops& loops, const Placement& placement) {
     const Visit sweep = [&](Cursor& rows) { RowSweep(emitter, rows).build(); };
     for_points(emitter, around, emitter.start(), [&](Cursor& cursor) {
       const int axis = placement.row_axis;
-      if (axis < 0) return sweep(cursor);
+      if (placement.rows == 1) return sweep(cursor);
       const ValueId end = emitter.end(axis, cursor);
       for_row_tiles(emitter, {emitter.begin(axis), end}, end, placement.rows, cursor, sweep);
     });

@@ -183,18 +183,17 @@ Values Builder::add_with_regions(Op op, Values operands, const std::vector<Type>
   return values;
 }
 
-Values Builder::fold(const structured::Formula& combine, const Values& state, int lanes) {
-  if (type(state.front()).lanes == lanes) return state;
-  const auto shaped = [&](int rows, int count) {
-    return mapped(state, [&](ValueId part) { return Type{type(part).element, rows, count}; });
+Values Builder::fold(const structured::Formula& combine, const Values& state, int rows, int lanes) {
+  if (type(state.front()).rows == rows && type(state.front()).lanes == lanes) return state;
+  const auto shaped = [&](int height, int width) {
+    return mapped(state, [&](ValueId part) { return Type{type(part).element, height, width}; });
   };
   std::vector<Type> two_states = shaped(1, function_.vector_lanes);
   for (const Type part : shaped(1, function_.vector_lanes)) two_states.push_back(part);
   std::vector<Region> regions;
   regions.push_back(
       build_region(two_states, [&](const Values& parts) { return call(combine, parts); }));
-  return add_with_regions(Fold{}, state, shaped(type(state.front()).rows, lanes),
-                          std::move(regions));
+  return add_with_regions(Fold{}, state, shaped(rows, lanes), std::move(regions));
 }
 
 Values Builder::loop(ValueId begin, ValueId end, std::int64_t step, Values initial,

@@ -40,8 +40,8 @@ class Builder {
   Values read_transposed(int buffer, Type each, Values operands);
   void write(Op op, Values operands);
 
-  /// Leaves `lanes` lanes of `state`: one, or one vector's.
-  Values fold(const structured::Formula& combine, const Values& state, int lanes);
+  /// Leaves all rows of `state` or one, and one lane or one vector's.
+  Values fold(const structured::Formula& combine, const Values& state, int rows, int lanes);
 
   /// A loop of a few trips known in advance is spelled out.
   Values loop(ValueId begin, ValueId end, std::int64_t step, Values initial,

@@ -75,8 +75,8 @@ struct Prefetch {
   int buffer = 0;
 };
 
-/// (parts of a state) -> the same with fewer lanes, combined pairwise. The region takes two states
-/// of one vector each and yields their combination.
+/// (parts of a state) -> the same with fewer lanes or one row, combined pairwise. The region takes
+/// two states of one vector each and yields their combination.
 struct Fold {};
 
 /// (begin, end, initial values) -> final values. The region takes the index and the values, and

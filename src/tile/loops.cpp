@@ -32,6 +32,13 @@ Range take_whole(Emitter& emitter, int axis, Range& range, int width) {
   return {begin, range.begin};
 }
 
+bool goes_in_groups(const Emitter& emitter, int axis, const Cursor& cursor) {
+  if (is_at_most(emitter.nest().axes[axis].extent, kTransposedSteps - 1)) return false;
+  return (emitter.placement().is_unrolled && cursor.rows > 1 && !cursor.valid_lanes) ||
+         !emitter.transposable_loads(axis, cursor).empty() ||
+         !emitter.transposable_stores(axis, cursor).empty();
+}
+
 /// Takes several steps in each trip, with one transposing load or store for all where that helps.
 Values reduce_in_groups(Emitter& emitter, int axis, Range range, const Cursor& cursor, Values state,
                         const Update& update) {
@@ -70,12 +77,7 @@ Values reduce_points(Emitter& emitter, std::span<const int> axes, const Cursor& 
   Builder& builder = emitter.builder();
   const int axis = axes.front();
   Range range{emitter.begin(axis), emitter.end(axis, cursor)};
-  const bool is_unrolled =
-      (emitter.placement().is_unrolled && cursor.rows > 1 && !cursor.valid_lanes) ||
-      !emitter.transposable_loads(axis, cursor).empty() ||
-      !emitter.transposable_stores(axis, cursor).empty();
-  if (axes.size() == 1 && is_unrolled &&
-      !is_at_most(emitter.nest().axes[axis].extent, kTransposedSteps - 1)) {
+  if (axes.size() == 1 && goes_in_groups(emitter, axis, cursor)) {
     state = reduce_in_groups(emitter, axis, take_whole(emitter, axis, range, kTransposedSteps),
                              cursor, std::move(state), update);
     if (range.begin == range.end) return state;

@@ -318,6 +318,21 @@ Placement place(const Nest& nest, const std::vector<bool>& is_constant, const Ta
   return Placer(nest, is_constant, target, rules).best();
 }
 
+Placement for_long_rows(Placement placement, const Nest& nest) {
+  constexpr double kMostCyclesPerVector = 3;
+  // Each stream would need an index vector of its own.
+  const auto is_indexed = [&](NodeId id) {
+    return has_index(std::get<structured::Reducer>(nest.body[id].op));
+  };
+  if (placement.kind == Kind::Along && placement.vectors > 1 &&
+      fuse::reduced_axes(nest).count() == 1 &&
+      std::ranges::none_of(fuse::nodes_of<structured::Reducer>(nest), is_indexed) &&
+      placement.cycles_per_element * placement.vector_lanes <= kMostCyclesPerVector) {
+    placement.row_axis = placement.lane_axis;
+  }
+  return placement;
+}
+
 bool is_unit_or_zero(const Size& stride) { return is_nonnegative(stride) && is_at_most(stride, 1); }
 
 bool is_transposable(const Access& access, int lane_axis, int step_axis) {

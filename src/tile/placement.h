@@ -67,6 +67,8 @@ struct Placement {
   double cycles_per_element = 1;      ///< a rough estimate
 
   int lanes() const { return vector_lanes * vectors; }
+  /// Whether each of a tile's vectors walks a part of the row by itself, as a row of the tile.
+  bool is_in_streams() const { return kind == Kind::Along && row_axis == lane_axis; }
 };
 
 /// An axis whose extent is unknown, but at most `most`.
@@ -82,6 +84,9 @@ struct PlacementRules {
 
 Placement place(const Nest& nest, const std::vector<bool>& is_constant, const Target& target,
                 const PlacementRules& rules = {});
+
+/// The placement for the chunks of a split. Where memory is the limit, it reads several streams.
+Placement for_long_rows(Placement placement, const Nest& nest);
 
 /// Whether it is a stride of 1 that a broadcast may turn into 0.
 bool is_unit_or_zero(const Size& stride);

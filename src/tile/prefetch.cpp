@@ -111,7 +111,8 @@ std::vector<Lookahead> own_lookaheads(const Nest& nest, const Placement& placeme
                                       const std::function<bool(BufferId)>& is_cached) {
   constexpr int kBytesAhead = 4096;
   constexpr int kBytesAheadInBand = 256;
-  if (placement.kind == Placement::Kind::Outer) return {};
+  // The processor follows several streams better by itself.
+  if (placement.kind == Placement::Kind::Outer || placement.is_in_streams()) return {};
   std::vector<Lookahead> all;
   for (const NodeId load : fuse::nodes_of<structured::Load>(nest)) {
     const structured::Access& access = fuse::load_at(nest, load).access;

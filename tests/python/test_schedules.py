@@ -137,3 +137,17 @@ def test_dividing_by_a_constant_is_exact(divisor):
     x = np.random.default_rng(0).integers(0, 2**32, 10_000, np.uint32).view(np.float32)
     with np.errstate(all="ignore"):
         assert_array_equal(model(x), x / np.float32(divisor))
+
+
+@pytest.mark.parametrize("name", ["uint8", "float", "int64"])
+def test_a_long_row_in_streams_takes_each_element_once(name):
+    model = build(f"""g ({name}[A,B] x) => (double[A,1] s, {name}[A,1] top)
+        <int64[1] last = {{1}}> {{ d = Cast<to=11>(x) s = ReduceSum(d, last) top = ReduceMax(x, last) }}""")
+    plain = build("g (float[B] x) => (float s) { s = ReduceSum<keepdims=0>(x) }")
+    for length in (16_385, 16_384 + 31, 16_384 + 33, 3 * 8192, 50_001):
+        x = integers(3, length, dtype=TYPES[name])
+        x[[0, 1, 2], [0, length // 2, -1]] = 101
+        s, top = model(x)
+        assert_array_equal(s[:, 0], x.sum(1))
+        assert_array_equal(top, 101)
+        assert plain(x[0].astype(np.float32)) == x[0].sum()

@@ -294,9 +294,11 @@ class FunctionWriter {
       write(region);
       return all_vectors(region.yields);
     };
-    std::vector<Vectors> states(columns(fold.operands.front()));
+    std::vector<Vectors> states(values_[fold.operands.front()].size() /
+                                type(fold.results.front()).rows);
     for (int column = 0; column < length(states); ++column) {
-      states[column] = mapped(fold.operands, [&](ValueId part) { return at(part, {row, column}); });
+      states[column] = mapped(
+          fold.operands, [&](ValueId part) { return values_[part][row * states.size() + column]; });
     }
     for (int half = length(states) / 2; half > 0; half /= 2) {
       for (int column = 0; column < half; ++column)
