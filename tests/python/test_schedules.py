@@ -142,7 +142,8 @@ def test_dividing_by_a_constant_is_exact(divisor):
 @pytest.mark.parametrize("name", ["uint8", "float", "int64"])
 def test_a_long_row_in_streams_takes_each_element_once(name):
     model = build(f"""g ({name}[A,B] x) => (double[A,1] s, {name}[A,1] top)
-        <int64[1] last = {{1}}> {{ d = Cast<to=11>(x) s = ReduceSum(d, last) top = ReduceMax(x, last) }}""")
+        <int64[1] last = {{1}}> {{
+        d = Cast<to=11>(x) s = ReduceSum(d, last) top = ReduceMax(x, last) }}""")
     plain = build("g (float[B] x) => (float s) { s = ReduceSum<keepdims=0>(x) }")
     for length in (16_385, 16_384 + 31, 16_384 + 33, 3 * 8192, 50_001):
         x = integers(3, length, dtype=TYPES[name])
