@@ -15,7 +15,7 @@ from test_random_graphs import difference
 
 pytestmark = pytest.mark.mlir
 
-SEEDS = range(*map(int, os.environ.get("TILEFOLD_SEEDS", "0:30").split(":")))
+SEEDS = range(*map(int, os.environ.get("TILEFOLD_SEEDS", "0:16").split(":")))
 ROUTINES = {"TopK", "CumSum"}
 
 

@@ -1,9 +1,9 @@
 #include "formats/linalg/block.h"
 
+#include <algorithm>
 #include <numeric>
 
 #include "shape/exact.h"
-#include "support/error.h"
 
 namespace tilefold::linalg {
 namespace {

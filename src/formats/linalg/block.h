@@ -23,8 +23,7 @@ struct Value {
 bool varies(const Size& size);
 
 /// The text of a block of operations, under construction. A nested block's text goes into its
-/// parent only with the op that holds it, so until then the parent can still take ops that it
-/// needs.
+/// parent only with the op that holds it, so until then the parent can take ops that it needs.
 class Block {
  public:
   /// Gives the index value of a symbol, by ops in the block that it is passed.
@@ -34,6 +33,8 @@ class Block {
   explicit Block(SymbolSource dims) : symbols_(std::move(dims)) {}
   /// The body of an op in `parent`. Only one of a loop nest has symbols of its own.
   explicit Block(Block* parent, SymbolSource axes_and_nodes = {});
+  Block(const Block&) = delete;
+  Block& operator=(const Block&) = delete;
 
   /// A name that no other value of the function has.
   std::string fresh_name(std::string_view prefix = "");

@@ -46,8 +46,7 @@ Value wins(Block& body, const Reducer& reducer, const Value& next, const Value& 
 }
 
 /// An element that equals the identity never beats it, so the index must already be there when the
-/// first number comes. It therefore steps past leading NaNs, and back to 0 if they are all there
-/// is.
+/// first number comes. It therefore steps past leading NaNs, and back to 0 if all are NaN.
 Value skip_leading_nan(Generic& sweep, const Value& index, const Value& next,
                        const Value& position) {
   using enum ScalarOp;
