@@ -63,7 +63,10 @@ class OuterNest {
     std::erase(row_axes_, placement_.row_axis);
     std::vector<int> grid = batch_axes_;
     grid.insert(grid.end(), row_axes_.begin(), row_axes_.end());
-    grid.insert(grid.end(), {placement_.row_axis, placement_.lane_axis});
+    grid.push_back(placement_.row_axis);
+    // Threads that cut the rows would each pack the same panels, so then the lanes are cut first.
+    const bool packs = !std::ranges::all_of(panels_, &Panels::is_constant);
+    grid.insert(packs ? grid.begin() + length(batch_axes_) : grid.end(), placement_.lane_axis);
     return build_function(loops_, placement_, grid, [&](Emitter& emitter) {
       for_points(emitter, batch_axes_, emitter.start(),
                  [&](Cursor& cursor) { all_blocks(emitter, cursor); });
