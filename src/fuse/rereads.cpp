@@ -88,20 +88,19 @@ class Joiner {
       prepend(joined, std::move(nest), std::move(shared));
     }
     joined.reasons.insert(joined.reasons.begin(), earlier.reasons.begin(), earlier.reasons.end());
-
     return true;
   }
 
   /// Joins the last step to those back to the one that summarised the buffer.
   bool try_join(BufferId buffer) {
     std::vector<Step>& steps = kernels_.steps;
-    Kernel joined = std::get<Kernel>(steps.back());
+    const Stage& last = std::get<Kernel>(steps.back()).stages.front();
     if (kernels_.is_constant[buffer] ||
         estimate(kernels_.buffers[buffer].count) < kLeastLargeCount ||
-        !reading_of(joined.stages.front().nest, buffer) ||
-        !is_light(joined.stages.front(), buffer)) {
+        !reading_of(last.nest, buffer) || !is_light(last, buffer)) {
       return false;
     }
+    Kernel joined = std::get<Kernel>(steps.back());
     const auto summarises = [&](const Stage& stage) {
       return reduced_axes(stage.nest).any() && reading_of(stage.nest, buffer);
     };
@@ -127,7 +126,7 @@ class Joiner {
     for (const Stage& stage : kernel.stages) {
       for (const int origin : stage.nest.origins) {
         std::erase_if(kernel.reasons, [&](const std::string& reason) {
-          return reason.starts_with(kernels_.origins[origin]);
+          return reason.starts_with(kernels_.origins[origin] + " ");
         });
       }
     }

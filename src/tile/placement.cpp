@@ -243,8 +243,7 @@ class Placer {
                                [&](NodeId id) { return varies_[id][axis] && !varies_[id][other]; });
   }
 
-  /// The loads of the rows that a step of the sweep does not move by a constant, and that therefore
-  /// cost a register each.
+  /// The rows' loads that a step of the sweep does not move by a constant. Each costs a register.
   std::vector<NodeId> with_long_steps(int row_axis) const {
     std::vector<NodeId> loads = sweep_loads_;
     std::erase_if(loads, [&](NodeId id) {
