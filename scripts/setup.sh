@@ -73,7 +73,8 @@ pip_install() {
   local record=$environment/installed-$1.txt
   cmp -s "$list" "$record" && return
   echo "Installing $list"
-  .venv/bin/pip --python "$environment" install --quiet --disable-pip-version-check -r "$list"
+  .venv/bin/pip --python "$environment" install --quiet --disable-pip-version-check \
+    --no-compile -r "$list"
   cp "$list" "$record"
 }
 

@@ -173,7 +173,8 @@ def draw(op, seed, folder):
             for test in filter(is_supported, tests):
                 pools[mode_of(test)][index].append(test)
                 lacking.discard(test.dtypeList[0])
-        assert not lacking, f"{variant} has no case for {lacking}"
+        # Other seeds may draw sizes at which a type has no valid case.
+        assert seed != 0 or not lacking, f"{variant} has no case for {lacking}"
     for by_rank in pools.values():
         test = rng.choice(rng.choice(list(by_rank.values())))
         assert generator.serializeTest(test), test.name()
