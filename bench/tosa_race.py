@@ -7,6 +7,7 @@ which favours it. TOSA cannot say top_k.
 
 import argparse
 import hashlib
+import os
 import re
 import statistics
 import sys
@@ -73,7 +74,8 @@ def iree(work: Workload, feeds: Feeds, threads: int) -> Call:
     """Inputs are copied to IREE's buffers beforehand, and outputs stay in its own."""
     import iree.runtime as runtime
 
-    runtime.flags.parse_flags(f"--task_topology_group_count={threads}")
+    cores = sorted(os.sched_getaffinity(0))[:threads]
+    runtime.flags.parse_flags(f"--task_topology_cpu_ids={','.join(map(str, cores))}")
     device = runtime.get_driver("local-task").create_default_device(allocators=["caching"])
     config = runtime.Config(device=device)
     module = runtime.VmModule.copy_buffer(config.vm_instance, iree_module(work))
