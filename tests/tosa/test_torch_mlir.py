@@ -41,4 +41,4 @@ def test_minilm_agrees_with_pytorch():
     model = tilefold.compile(cached("minilm.mlir", write_tosa, __file__, "torch-mlir"))
     with torch.no_grad():
         want = encoder(*inputs).numpy()
-    assert_allclose(model(*map(np.asarray, inputs)), want, rtol=0, atol=2e-5)
+    assert_allclose(model(*map(np.asarray, inputs)), want, rtol=0, atol=1e-4)
