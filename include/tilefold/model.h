@@ -61,10 +61,15 @@ struct KernelInfo {
   std::string bytes_formula;
   std::optional<std::int64_t> bytes_moved;
   std::vector<std::string> reasons;  ///< why it is not part of the kernels that feed it
+  /// In a profile: its time in one call, and the least that the machine needs for its bytes or for
+  /// its multiply-adds. The time of a branch or a loop leaves out the kernels of its bodies.
+  std::optional<double> seconds, floor_seconds;
 };
 
 struct Report {
   std::vector<KernelInfo> kernels;  ///< in the order that a call runs them
+  /// Makes one self-contained page that draws the graph and its kernels, with the IR of each level.
+  std::function<std::string()> html;
 };
 
 /// As in "x: float32[batch, 384]".
@@ -100,6 +105,9 @@ class Model {
   /// structure depends on them. In their place, `sizes` may give each named size of `inputs()`.
   Report explain(const NamedTensors& inputs = {}, const NamedSizes& sizes = {}) const;
   std::string lower(Level level, const NamedTensors& inputs = {}) const;
+
+  /// Makes a few calls with `inputs`, and gives their report with each kernel's time.
+  Report profile(const NamedTensors& inputs) const;
 
   /// How many kernel variants have been compiled so far.
   int compilations() const;

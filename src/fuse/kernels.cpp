@@ -161,6 +161,10 @@ std::vector<std::string> size_names(const Kernels& kernels) {
   return names;
 }
 
+std::string to_string(const Kernel& kernel, const Kernels& kernels) {
+  return to_string(kernel, kernels, size_names(kernels));
+}
+
 std::string to_string(const Kernels& kernels) {
   const std::vector<std::string> names = size_names(kernels);
   std::string text;

@@ -99,6 +99,7 @@ std::vector<std::string> size_names(const Kernels& kernels);
 Kernels fuse(structured::Program program);
 
 void verify(const Kernels& kernels);
+std::string to_string(const Kernel& kernel, const Kernels& kernels);
 std::string to_string(const Kernels& kernels);
 
 }  // namespace tilefold::fuse

@@ -82,7 +82,10 @@ std::optional<Scalar> Lowering::splat(NodeId id) {
 
 int Lowering::origin(const Node& node) {
   const auto [entry, is_new] = origins_.try_emplace(node.origin, length(program_.origins));
-  if (is_new) program_.origins.push_back(graph_.origins()[node.origin]);
+  if (is_new) {
+    program_.origins.push_back(graph_.origins()[node.origin]);
+    program_.graph_origins.push_back(node.origin);
+  }
   return entry->second;
 }
 

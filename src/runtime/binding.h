@@ -73,11 +73,15 @@ struct BoundControl {
   std::vector<Address> spares;
 };
 
+struct Timing;
+
 /// Steps of a plan at known sizes: variants chosen, memory laid out and work divided.
 struct Binding {
   std::vector<std::variant<Launch, BoundCall, BoundControl>> work;
+  std::vector<int> steps;  ///< for each piece of work, the step that it is part of
   std::int64_t arena_bytes = 0;
-  std::string error;  ///< for a body whose checks fail: what running it raises
+  std::string error;         ///< for a body whose checks fail: what running it raises
+  Timing* timing = nullptr;  ///< in a profiled call, where the steps' times go
 };
 
 inline int base_count(const BoundControl& control) {

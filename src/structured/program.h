@@ -81,6 +81,7 @@ struct Program {
   std::vector<BufferId> inputs, outputs;  ///< in the signature's order; all distinct
   std::vector<Step> steps;
   std::vector<std::string> origins;  ///< the user's nodes, as in `node "scores" (MatMul)`
+  std::vector<int> graph_origins;    ///< the graph's number for each, as two may read alike
   /// One that no call can pass the checks of has nothing but its facts.
   std::vector<Program> bodies;
 };

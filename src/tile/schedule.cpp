@@ -143,6 +143,9 @@ class Scheduler {
           step, [&](const fuse::Kernel& kernel) { add_kernel(kernel); },
           [&](const structured::Call& call) { add_call(call); },
           [&](const structured::Control& control) { add_control(control); });
+      const auto* kernel = std::get_if<fuse::Kernel>(&step);
+      const bool runs_once = kernel != nullptr && is_setup(kernels_, *kernel);
+      notes_.places.push_back(length(runs_once ? plan_.setup : plan_.steps) - 1);
     }
     for (const fuse::Kernels& body : kernels_.bodies)
       Scheduler(body, plan_.bodies.emplace_back(), notes_.bodies.emplace_back(), shared_).run();

@@ -17,6 +17,7 @@ struct Notes {
   /// For each step, how many variants it has. A variant is all the code of a kernel that stands
   /// behind one guard on sizes.
   std::vector<int> variants;
+  std::vector<int> places;  ///< for each step, where it is in the plan's steps or in its set-up
   std::vector<Notes> bodies;
 };
 
