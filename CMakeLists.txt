@@ -58,7 +58,8 @@ tilefold_layer(formats/linalg USES structured)
 tilefold_layer(formats/common USES graph)
 tilefold_layer(formats/onnx USES formats/common)
 tilefold_layer(formats/tosa USES formats/common formats/mlir)
-tilefold_layer(driver USES formats/linalg formats/onnx formats/tosa backend/cpu)
+tilefold_layer(formats/traced USES formats/common)
+tilefold_layer(driver USES formats/linalg formats/onnx formats/tosa formats/traced backend/cpu)
 
 # The public interface: include/tilefold, and none of the layers' headers.
 add_library(tilefold_library INTERFACE)

@@ -1,2 +1,4 @@
-add_executable(run_model run_model.cpp)
-target_link_libraries(run_model PRIVATE tilefold::tilefold)
+foreach(example build_graph run_model)
+  add_executable(${example} ${example}.cpp)
+  target_link_libraries(${example} PRIVATE tilefold::tilefold)
+endforeach()

@@ -5,18 +5,19 @@ find_package(nanobind CONFIG REQUIRED)
 
 set(package "${PROJECT_BINARY_DIR}/python/tilefold")
 nanobind_add_module(tilefold_python NOMINSIZE NB_SUPPRESS_WARNINGS NB_DOMAIN tilefold
-  native/arrays.cpp native/module.cpp)
-target_link_libraries(tilefold_python PRIVATE tilefold::tilefold tilefold_options Python::NumPy)
+  native/arrays.cpp native/module.cpp native/recording.cpp)
+target_link_libraries(tilefold_python PRIVATE tilefold_driver Python::NumPy)
 target_compile_definitions(tilefold_python PRIVATE TILEFOLD_VERSION="${PROJECT_VERSION}")
 target_link_options(tilefold_python PRIVATE "LINKER:--exclude-libs,ALL")
 set_target_properties(tilefold_python PROPERTIES
   OUTPUT_NAME _native LIBRARY_OUTPUT_DIRECTORY "${package}")
 
 # With these links the build folder holds a package that can be imported as it is.
-file(MAKE_DIRECTORY "${package}")
-file(GLOB files CONFIGURE_DEPENDS RELATIVE "${CMAKE_CURRENT_SOURCE_DIR}/tilefold"
+file(GLOB_RECURSE files CONFIGURE_DEPENDS RELATIVE "${CMAKE_CURRENT_SOURCE_DIR}/tilefold"
   tilefold/*.py tilefold/*.pyi tilefold/py.typed)
 foreach(file IN LISTS files)
+  get_filename_component(folder "${package}/${file}" DIRECTORY)
+  file(MAKE_DIRECTORY "${folder}")
   file(CREATE_LINK "${CMAKE_CURRENT_SOURCE_DIR}/tilefold/${file}" "${package}/${file}" SYMBOLIC)
 endforeach()
 

@@ -17,6 +17,10 @@
 
 namespace tilefold {
 
+namespace traced {
+class Recording;
+}
+
 struct Options {
   /// The most threads that one call may use; 0 means all that the process may have.
   int threads = 0;
@@ -117,6 +121,7 @@ class Model {
   explicit Model(std::shared_ptr<const State> state) : state_(std::move(state)) {}
   friend Model compile(const std::filesystem::path& path, const Options& options);
   friend Model compile(std::span<const std::byte> bytes, const Options& options);
+  friend Model compile(const traced::Recording& recording, const Options& options);
 
   std::shared_ptr<const State> state_;
 };

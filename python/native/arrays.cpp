@@ -66,7 +66,7 @@ std::optional<DType> type_of(nb::dlpack::dtype given) {
 
 [[noreturn]] void refuse(const TensorInfo& input, std::string_view came) {
   throw Error(fmt::format("input {:?} must be an array of {}, but {}", input.name,
-                          name(input.type.value_or(DType::Float32)), came));
+                          input.type ? name(*input.type) : "bools, integers or floats", came));
 }
 
 [[noreturn]] void refuse_type(const TensorInfo& input, nb::handle array) {
@@ -175,5 +175,10 @@ nb::object to_array(const Tensor& tensor) {
 }
 
 nb::object to_dtype(DType type) { return nb::steal(reinterpret_cast<PyObject*>(descriptor(type))); }
+
+std::optional<DType> from_dtype(nb::handle object) {
+  if (!PyArray_DescrCheck(object.ptr())) return std::nullopt;
+  return type_of(reinterpret_cast<PyArray_Descr*>(object.ptr()));
+}
 
 }  // namespace tilefold::python

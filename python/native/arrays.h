@@ -2,11 +2,13 @@
 
 // Arrays on their way between Python and tilefold. All of this needs the GIL.
 
+#include <optional>
 #include <string_view>
 #include <vector>
 
 #include "objects.h"
-#include "tilefold/tilefold.h"
+#include "tilefold/error.h"
+#include "tilefold/model.h"
 
 namespace tilefold::python {
 
@@ -24,5 +26,7 @@ Tensor to_destination(nb::handle object, std::string_view output);
 nb::object to_array(const Tensor& tensor);
 
 nb::object to_dtype(DType type);
+/// Nothing unless `object` is a NumPy dtype that tilefold has.
+std::optional<DType> from_dtype(nb::handle object);
 
 }  // namespace tilefold::python

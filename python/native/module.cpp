@@ -13,6 +13,8 @@
 #include <vector>
 
 #include "arrays.h"
+#include "driver/recorded.h"
+#include "recording.h"
 
 namespace tilefold::python {
 namespace {
@@ -193,11 +195,18 @@ void check_signals() {
   if (PyErr_CheckSignals() != 0) throw nb::python_error();
 }
 
-Binding compile_source(const nb::bytes& source, bool is_path, int threads,
-                       std::vector<std::string> outputs, bool precompile, std::string isa,
-                       std::vector<std::string> assume, bool assume_finite, std::string entry) {
-  const Options options{threads,           std::move(outputs), precompile,       std::move(isa),
-                        std::move(assume), assume_finite,      std::move(entry), check_signals};
+void make_options(Options* self, int threads, std::vector<std::string> outputs, bool precompile,
+                  std::string isa, std::vector<std::string> assume, bool assume_finite,
+                  std::string entry) {
+  new (self) Options{threads,           std::move(outputs), precompile,       std::move(isa),
+                     std::move(assume), assume_finite,      std::move(entry), check_signals};
+}
+
+Binding compile_recording(const traced::Recording& recording, const Options& options) {
+  return Binding(without_gil([&] { return compile(recording, options); }));
+}
+
+Binding compile_source(const nb::bytes& source, bool is_path, const Options& options) {
   const std::string_view bytes(source.c_str(), source.size());
   return Binding(without_gil([&] {
     return is_path ? compile(std::filesystem::path(bytes), options)
@@ -230,7 +239,10 @@ void define_module(nb::module_& module) {
   import_numpy();
   define_error(module);
   module.attr("version") = TILEFOLD_VERSION;
+  define_recording(module);
+  nb::class_<Options>(module, "Options").def("__init__", make_options);
   module.def("compile", compile_source);
+  module.def("compile_recording", compile_recording);
   nb::class_<Binding>(module, "Model")
       .def("inputs", infos<&Model::inputs>)
       .def("optional_inputs", infos<&Model::optional_inputs>)

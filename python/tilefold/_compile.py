@@ -1,15 +1,13 @@
 """`compile`, and the checks on what it is given."""
 
-import numbers
 import os
 import warnings
 from collections.abc import Iterable
-from typing import Literal, NoReturn, Protocol, runtime_checkable
+from typing import Literal, Protocol, runtime_checkable
 
 from tilefold import _native
 from tilefold._model import Model
-
-_MOST_THREADS = 2**31 - 1
+from tilefold._options import checked_options, refuse
 
 
 @runtime_checkable
@@ -45,21 +43,16 @@ def compile(
     Raises:
         Error: The model is damaged or uses unsupported ops, or an option is wrong.
     """
-    if threads is not None and not (isinstance(threads, numbers.Integral) and threads >= 1):
-        _refuse("threads", "None or an integer of at least 1", threads)
-    if entry is not None and not (isinstance(entry, str) and entry):
-        _refuse("entry", "None or the name of a function", entry)
-    for name, flag in (("assume_finite", assume_finite), ("precompile", precompile)):
-        if flag not in (False, True):
-            _refuse(name, "True or False", flag)
-    if isa not in (None, "avx2", "avx512"):
-        _refuse("isa", 'None, "avx2" or "avx512"', isa)
-    cap = min(int(threads or 0), _MOST_THREADS)
-    names = [] if outputs is None else _output_names(outputs)
-    facts = _assumptions(assume)
-    options = cap, names, bool(precompile), isa or "", facts, bool(assume_finite), entry or ""
-    encoded, is_path = _encode(source)
-    model = Model(_native.compile(encoded, is_path, *options))
+    options = checked_options(
+        threads=threads,
+        assume_finite=assume_finite,
+        precompile=precompile,
+        isa=isa,
+        entry=entry,
+        outputs=outputs,
+        assume=assume,
+    )
+    model = Model(_native.compile(*_encode(source), options))
     if precompile and model.outputs[0].shape is None:
         warnings.warn(
             "the model's structure depends on what a call passes, so it cannot be compiled before "
@@ -75,7 +68,7 @@ def _encode(source: object) -> tuple[bytes, bool]:
     if isinstance(source, str | os.PathLike):
         path = os.fsencode(source)
         if not path or b"\0" in path:
-            _refuse("the model's path", "the name of a file", source)
+            refuse("the model's path", "the name of a file", source)
         if b"\n" in path and not os.path.exists(path):
             raise _native.Error("a string is taken as a path; for MLIR text, pass text.encode()")
         return path, True
@@ -87,22 +80,3 @@ def _encode(source: object) -> tuple[bytes, bool]:
         "the model must be a path, bytes or an onnx.ModelProto, "
         f"but is of type {type(source).__name__}"
     )
-
-
-def _output_names(outputs: object) -> list[str]:
-    names = list(outputs) if isinstance(outputs, Iterable) and not isinstance(outputs, str) else []
-    if not names or not all(isinstance(name, str) for name in names):
-        _refuse("outputs", "None or a list of one name or more", outputs)
-    return names
-
-
-def _assumptions(assume: object) -> list[str]:
-    if isinstance(assume, Iterable) and not isinstance(assume, str):
-        texts = list(assume)
-        if all(isinstance(text, str) for text in texts):
-            return texts
-    _refuse("assume", 'a list of strings such as ["batch <= 64"]', assume)
-
-
-def _refuse(what: str, expected: str, given: object) -> NoReturn:
-    raise _native.Error(f"{what} must be {expected}, but is {given!r}")

@@ -1,3 +1,4 @@
+from collections.abc import Callable
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -29,15 +30,38 @@ class Model:
     ) -> tuple[list[_Kernel], str]: ...
     def lower(self, level: int, feeds: dict[str, object], /) -> str: ...
 
-def compile(
-    source: bytes,
-    is_path: bool,
-    threads: int,
-    outputs: list[str],
-    precompile: bool,
-    isa: str,
-    assume: list[str],
-    assume_finite: bool,
-    entry: str,
-    /,
-) -> Model: ...
+class Options:
+    def __init__(
+        self,
+        threads: int,
+        outputs: list[str],
+        precompile: bool,
+        isa: str,
+        assume: list[str],
+        assume_finite: bool,
+        entry: str,
+        /,
+    ) -> None: ...
+
+class Size:
+    def at(self, dims: list[int], /) -> int: ...
+    def constant(self) -> int | None: ...
+
+class Recording:
+    def add_input(self, name: str, array: object, /) -> tuple[int, list[int]]: ...
+    def add(
+        self,
+        op: str,
+        operands: list[int],
+        attributes: dict[str, object],
+        origin: str,
+        bodies: list[Callable[[list[int]], list[int]]],
+        /,
+    ) -> list[int]: ...
+    def add_output(self, name: str, value: int, /) -> None: ...
+    def dtype(self, value: int, /) -> np.dtype[Any]: ...
+    def shape(self, value: int, /) -> list[int | None]: ...
+    def size_of_inputs(self, value: int, dims: list[int], origin: str, /) -> Size: ...
+
+def compile(source: bytes, is_path: bool, options: Options, /) -> Model: ...
+def compile_recording(recording: Recording, options: Options, /) -> Model: ...

@@ -14,11 +14,13 @@
 #include "driver/destinations.h"
 #include "driver/dispatcher.h"
 #include "driver/reading.h"
+#include "driver/recorded.h"
 #include "formats/mlir/syntax.h"
 #include "structured/evaluator.h"
 #include "support/containers.h"
 #include "support/error.h"
 #include "support/float_modes.h"
+#include "support/memory.h"
 #include "support/thread_pool.h"
 
 namespace tilefold {
@@ -283,6 +285,13 @@ Model compile(std::span<const std::byte> bytes, const Options& options) {
     const std::string_view view(reinterpret_cast<const char*>(bytes.data()), bytes.size());
     return std::make_shared<Model::State>("",
                                           make_source(read_bytes(view, options.entry), options));
+  }));
+}
+
+Model compile(const traced::Recording& recording, const Options& options) {
+  refuse_entry(options.entry);
+  return Model(guarded("", [&] {
+    return std::make_shared<Model::State>("", make_source(to_model(recording.script()), options));
   }));
 }
 

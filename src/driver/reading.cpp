@@ -20,11 +20,11 @@ bool is_mlir(std::string_view bytes, const std::filesystem::path& extension) {
   return mlir::starts_as_text(bytes) || strcasecmp(extension.c_str(), ".mlir") == 0;
 }
 
+}  // namespace
+
 void refuse_entry(std::string_view entry) {
   if (!entry.empty()) fail("the entry {:?} cannot be chosen: this is not MLIR text", entry);
 }
-
-}  // namespace
 
 formats::Model read_file(const std::filesystem::path& path, std::string_view entry) {
   const Bytes file = map_file(path);

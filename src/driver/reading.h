@@ -14,4 +14,7 @@ formats::Model read_file(const std::filesystem::path& path, std::string_view ent
 /// Keeps nothing of `bytes`.
 formats::Model read_bytes(std::string_view bytes, std::string_view entry);
 
+/// For a source that is not MLIR text, and so has no functions to choose from.
+void refuse_entry(std::string_view entry);
+
 }  // namespace tilefold

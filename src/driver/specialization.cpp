@@ -6,6 +6,7 @@
 
 #include "support/containers.h"
 #include "support/error.h"
+#include "support/memory.h"
 
 namespace tilefold {
 namespace {
@@ -26,12 +27,6 @@ void check_declaration(const formats::Declaration& input, const Tensor& tensor) 
 }
 
 }  // namespace
-
-Tensor clone(const Tensor& tensor) {
-  Tensor copy(tensor.type(), tensor.shape());
-  std::ranges::copy(bytes_of(tensor), copy.data<std::byte>());
-  return copy;
-}
 
 Specialization::Specialization(const Source& source, Arguments arguments, Pins pins)
     : source_(source),

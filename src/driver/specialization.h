@@ -61,7 +61,4 @@ class Specialization {
   mutable std::array<std::atomic<bool>, kRungs> built_{};
 };
 
-/// A copy with elements of its own.
-Tensor clone(const Tensor& tensor);
-
 }  // namespace tilefold

@@ -3,6 +3,8 @@
 #include <cstddef>
 #include <memory>
 
+#include "tilefold/tensor.h"
+
 namespace tilefold {
 
 inline constexpr std::size_t kCacheLineBytes = 64;
@@ -17,5 +19,8 @@ std::shared_ptr<void> allocate(std::size_t bytes);
 /// The two halves of `allocate`, for memory of which only the start may ever be used.
 std::shared_ptr<void> reserve(std::size_t bytes);
 void prefer_huge_pages(void* reserved, std::size_t bytes);
+
+/// A copy with elements of its own.
+Tensor clone(const Tensor& tensor);
 
 }  // namespace tilefold

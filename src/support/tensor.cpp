@@ -67,4 +67,10 @@ Tensor::Tensor(DType type, std::vector<std::int64_t> shape, void* data,
       data_(data),
       owner_(std::move(owner)) {}
 
+Tensor clone(const Tensor& tensor) {
+  Tensor copy(tensor.type(), tensor.shape());
+  std::copy_n(tensor.data<const std::byte>(), tensor.bytes(), copy.data<std::byte>());
+  return copy;
+}
+
 }  // namespace tilefold

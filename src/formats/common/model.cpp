@@ -59,17 +59,10 @@ std::optional<Shape> input_shape(const Declaration& input, const ImportOptions& 
     check_shape(input, shape);
     return Shape(shape.begin(), shape.end());
   }
-  if (!input.shape && !options.ranks.contains(input.name)) return std::nullopt;
-  Shape shape;
-  for (const Dimension& dimension :
-       input.shape ? *input.shape : std::vector<Dimension>(options.ranks.at(input.name))) {
-    const int axis = length(shape);
-    shape.push_back(dimension.size
-                        ? Size(*dimension.size)
-                        : facts.add_dim(axis_name(input.name, axis, dimension),
-                                        fmt::format("axis {} of input \"{}\"", axis, input.name)));
-  }
-  return shape;
+  if (input.shape) return declared_shape(input, facts);
+  if (!options.ranks.contains(input.name)) return std::nullopt;
+  const std::vector<Dimension> open(options.ranks.at(input.name));
+  return declared_shape({input.name, input.type, open}, facts);
 }
 
 InputValues add_inputs(const Model& model, const ImportOptions& options, graph::Graph& graph) {
@@ -117,6 +110,18 @@ void add_input_facts(const Model& model, const InputValues& values,
 }
 
 }  // namespace
+
+Shape declared_shape(const Declaration& input, Facts& facts) {
+  Shape shape;
+  for (const Dimension& dimension : *input.shape) {
+    const int axis = length(shape);
+    shape.push_back(dimension.size
+                        ? Size(*dimension.size)
+                        : facts.add_dim(axis_name(input.name, axis, dimension),
+                                        fmt::format("axis {} of input \"{}\"", axis, input.name)));
+  }
+  return shape;
+}
 
 graph::Graph import(const Model& model, const ImportOptions& options) {
   check_supported(model, options.outputs);

@@ -31,6 +31,9 @@ struct Declaration {
   std::optional<Tensor> default_value;          ///< that value, if it can be read
 };
 
+/// The shape of an input that declares one, with a new symbol for each open axis.
+Shape declared_shape(const Declaration& input, Facts& facts);
+
 /// One for each of a model's inputs; none where its default stands.
 using InputValues = std::vector<std::optional<graph::Value>>;
 

@@ -1,0 +1,26 @@
+#pragma once
+
+#include <string_view>
+#include <variant>
+#include <vector>
+
+#include "formats/traced/call.h"
+
+namespace tilefold::traced {
+
+/// How to add one op to a graph.
+struct OpBuilder {
+  std::string_view name;
+  std::variant<Value (*)(Call&), Values (*)(Call&)> build;
+};
+
+using Family = std::vector<OpBuilder>;
+
+Family elementwise_ops();
+Family size_ops();
+Family reduction_ops();
+Family movement_ops();
+
+const OpBuilder& find_builder(std::string_view name);
+
+}  // namespace tilefold::traced
