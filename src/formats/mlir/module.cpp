@@ -119,12 +119,11 @@ void apply_attributes(const Lexer& lexer, const Dictionary& attributes, Function
   }
   function.name = *name;
   function.is_public = visibility == nullptr || *visibility == "public";
-  function.result_types = *results;
   if (const std::optional<Region>& body = function.body) {
     require_types(lexer, function, body->arguments, *inputs, "argument", function.position);
     require_types(lexer, function, body->results, *results, "result", body->end);
   }
-  name_ports(function, length(*inputs), attributes);
+  name_ports(function, length(*inputs), length(*results), attributes);
 }
 
 Function parse_function(Reader& reader) {
@@ -147,12 +146,12 @@ Function parse_function(Reader& reader) {
   return function;
 }
 
-Operation parse_global(Reader& reader) {
-  Operation op = OperationParser(reader).operation();
+/// A declaration such as `tosa.variable` matters only to ops that are unsupported themselves.
+void skip_global(Reader& reader) {
+  const Operation op = OperationParser(reader).operation();
   if (!op.results.empty() || !op.regions.empty()) {
     reader.fail(op.position, fmt::format("{} must be inside a function", abridged(op.name)));
   }
-  return op;
 }
 
 void parse_member(Reader& reader, Module& module);
@@ -185,8 +184,7 @@ void parse_member(Reader& reader, Module& module) {
   } else if (name == "func") {
     module.functions.push_back(parse_function(reader));
   } else {
-    Operation global = parse_global(reader);
-    if (global.name != "module_terminator") module.globals.push_back(std::move(global));
+    skip_global(reader);
   }
 }
 

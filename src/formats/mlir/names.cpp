@@ -90,18 +90,20 @@ std::string listed(const std::vector<const Function*>& functions) {
 
 }  // namespace
 
-void name_ports(Function& function, int input_count, const Dictionary& attributes) {
+void name_ports(Function& function, int input_count, int output_count,
+                const Dictionary& attributes) {
   std::vector<Names> choices = stated_names(attributes, "arg_attrs", "inputs");
   if (function.body) {
     choices.push_back(mapped(function.body->arguments,
                              [&](ValueId id) { return written_name(function.values[id]); }));
   }
   function.input_names = choose(choices, input_count, "arg");
-  function.output_names = choose(stated_names(attributes, "res_attrs", "outputs"),
-                                 length(function.result_types), "output");
+  function.output_names =
+      choose(stated_names(attributes, "res_attrs", "outputs"), output_count, "output");
 }
 
 const Function& entry_function(const Module& module, std::string_view name) {
+  if (name.starts_with('@')) name.remove_prefix(1);
   std::vector<const Function*> defined, exported;
   for (const Function& function : module.functions) {
     if (!function.body) continue;

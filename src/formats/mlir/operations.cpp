@@ -23,6 +23,11 @@ std::string canonical(std::string name) {
   return name;
 }
 
+bool at_custom_name(const Lexer& lexer) {
+  return lexer.at(Kind::Word) &&
+         canonical(std::string(lexer.token().text)).find('.') != std::string::npos;
+}
+
 bool is_terminator(const Operation& op) {
   return op.name == "func.return" || op.name == "tosa.yield";
 }
@@ -254,17 +259,18 @@ void OperationParser::define_results(Draft& draft, const std::vector<Results>& g
 Operation OperationParser::operation() {
   const std::vector<Results> groups = results();
   const bool is_generic = reader_.at(Kind::String);
-  if (!is_generic && !reader_.at(Kind::Word)) reader_.fail_expecting("an operation");
+  if (!is_generic && !at_custom_name(reader_)) reader_.fail_expecting("an operation");
   reader_.count_operation();
   Draft draft;
   draft.position = reader_.position();
   draft.name = canonical(reader_.take_name());
+  const bool is_readable = is_generic || has_known_syntax(draft) || at_constant(reader_);
   try {
     is_generic ? generic_form(draft) : custom_form(draft, !groups.empty());
     check_operands(draft);
     define_results(draft, groups);
   } catch (const SourceError&) {
-    if (is_generic || has_known_syntax(draft)) throw;
+    if (is_readable) throw;
     reader_.fail(draft.position, fmt::format("{} is no TOSA operation; lower it to TOSA first",
                                              abridged(draft.name)));
   }

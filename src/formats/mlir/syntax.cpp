@@ -33,6 +33,13 @@ std::string excerpt(std::string_view text, Position position) {
   return fmt::format("{}\n{}^", line, std::string(width, ' '));
 }
 
+std::string spelled(const ElementType& type) {
+  if (!type.quantization) return type.name;
+  const auto& [axis, scales, zero_points] = *type.quantization;
+  return axis ? fmt::format("!quant.uniform<{}:...:{}, {{...}}>", type.name, *axis)
+              : fmt::format("!quant.uniform<{}:..., {}:{}>", type.name, scales[0], zero_points[0]);
+}
+
 }  // namespace
 
 SourceError::SourceError(std::string_view text, Position position, std::string_view message)
@@ -44,8 +51,7 @@ void fail_at(const Module& module, Position position, std::string_view message) 
 }
 
 std::string to_string(const Type& type) {
-  std::string element = type.element.name;
-  if (type.element.quantization) element = fmt::format("!quant.uniform<{}:...>", element);
+  const std::string element = spelled(type.element);
   if (type.kind == Type::Kind::Element) return element;
   if (!type.shape) return fmt::format("tensor<*x{}>", element);
   if (type.kind == Type::Kind::Shape) return fmt::format("!tosa.shape<{}>", type.shape->front());

@@ -140,7 +140,6 @@ struct Function {
   bool is_public = true;
   std::vector<Value> values;
   std::optional<Region> body;  ///< none if it is only declared
-  std::vector<Type> result_types;
   /// One for each argument and result, all distinct: from the attributes that producers write, or
   /// else "x" for `%x`, or else as in "arg0" and "output0".
   std::vector<std::string> input_names, output_names;
@@ -150,8 +149,6 @@ struct Function {
 struct Module {
   Bytes text;
   std::vector<Function> functions;  ///< of nested modules too; no name occurs twice
-  /// What stands beside the functions, such as `tosa.variable`. It has no operands or results.
-  std::vector<Operation> globals;
 };
 
 /// Throws a SourceError.

@@ -154,7 +154,8 @@ class Outliner {
     std::unordered_map<NodeId, NodeId> renamed;
     for (const NodeId id : inputs_) {
       renamed[id] = length(body.nodes);
-      body.nodes.push_back({op::Input{renamed[id]}, {}, graph_[id].type, graph_[id].shape});
+      const Node& outer = graph_[id];
+      body.nodes.push_back({op::Input{renamed[id]}, {}, outer.type, outer.shape, outer.origin});
     }
     for (const NodeId id : used_by(draft)) {
       if (!renamed.try_emplace(id, length(body.nodes)).second) continue;

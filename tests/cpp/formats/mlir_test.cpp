@@ -91,12 +91,16 @@ std::string body_of(std::string_view body) {
 }
 
 std::string with_attribute(std::string_view attribute, std::string_view rest = "") {
-  return fmt::format("\"a.b\"() {{a = {}}} : () -> ()\nfunc @f() {{ return }}\n{}", attribute,
+  return fmt::format("func @f() {{ \"a.b\"() {{a = {}}} : () -> ()\nreturn }}\n{}", attribute,
                      rest);
 }
 
+Operation first_operation(const std::string& text) {
+  return parsed(text).functions.at(0).body->operations.at(0);
+}
+
 Attribute attribute_of(std::string_view attribute, std::string_view rest = "") {
-  return parsed(with_attribute(attribute, rest)).globals.at(0).attributes.at(0).attribute;
+  return first_operation(with_attribute(attribute, rest)).attributes.at(0).attribute;
 }
 
 Type type_of(std::string_view text) { return std::get<Type>(attribute_of(text).value); }
@@ -164,7 +168,6 @@ TEST(Mlir, AllFormsOfAFunctionAreAlike) {
        }) {
     const Module module = parsed(text);
     EXPECT_FALSE(module.functions.at(0).body);
-    EXPECT_TRUE(module.globals.empty());
     EXPECT_EQ(shown(*entry_function(module, "").body), "<0|1 2=func.call(0){callee='g'}|2 1>");
   }
 }
@@ -258,9 +261,8 @@ TEST(Mlir, Types) {
 
 TEST(Mlir, LocationsGiveTheirFirstName) {
   const auto name_of = [](const std::string& location) {
-    return parsed("\"a.b\"() : () -> () " + location + R"(
+    return first_operation("func @f() { \"a.b\"() : () -> () " + location + R"( return }
                   #file = loc("f.py":1:2 to :9) #name = loc("conv"(#file)) #loop = loc(#loop))")
-        .globals.at(0)
         .location;
   };
   EXPECT_EQ(name_of("loc(#name)"), "conv");
@@ -310,6 +312,14 @@ TEST(Mlir, ErrorsShowTheirPlace) {
   EXPECT_REFUSED(function_of("%0 = tosa.abs %x : (!u) -> !t"), "alias `!u` is not defined");
   EXPECT_REFUSED(function_of("%0 = linalg.fill ins(%x : !t) outs(%x : !t) -> !t"),
                  "2:6: linalg.fill is no TOSA operation");
+  EXPECT_REFUSED(function_of("%0 = arith.constant dense_resource<__elided__> : tensor<4xf32>"),
+                 "were left out of this file");
+  EXPECT_REFUSED(function_of("") + "WARNING: a tool's own words",
+                 "expected an operation, but found `WARNING`");
+  EXPECT_REFUSED(
+      "func @f(%x: !quant.uniform<i8:f32, 0.5>) -> !quant.uniform<i8:f32, 0.5:3> { "
+      "return %x : !quant.uniform<i8:f32, 0.5> }",
+      "0.5:3>, but %x has type !quant.uniform<i8:..., 0.5:0>");
   EXPECT_REFUSED(function_of("%0 = tosa.cond_if %c -> (!t) { tosa.yield %arg2 : !t }"),
                  "only with --mlir-print-op-generic");
   EXPECT_REFUSED(function_of("^bb0: ^bb1:"), "more than one block");
