@@ -16,8 +16,9 @@ namespace {
 using Bound = long double;
 constexpr Bound kUnbounded = std::numeric_limits<Bound>::infinity();
 
-// Splitting into cases doubles the work each time.
+// Splitting into cases multiplies the work each time, by up to twice the number of terms.
 constexpr int kMostSplits = 4;
+constexpr int kMostCases = 512;
 // Below this, arithmetic on the constants of a proof cannot overflow.
 constexpr std::int64_t kModest = std::int64_t{1} << 20;
 
@@ -77,10 +78,11 @@ bool is_modest(const Size& size) {
                              [&](const Term& term) { return modest(term.coefficient); });
 }
 
-bool proves_nonnegative(const Size& size, int splits) {
+bool proves_nonnegative(const Size& size, int splits, int& cases) {
   if (bounds(size).low >= 0) return true;
   if (splits == 0 || !is_modest(size)) return false;
   for (const Term& term : size.terms()) {
+    if (cases >= kMostCases) return false;
     const Factor& factor = term.factors.front();
     if (term.factors.size() != 1 || factor.op == Factor::Op::Symbol) continue;
     if (!is_modest(factor.left) || !is_modest(factor.right)) continue;
@@ -91,10 +93,10 @@ bool proves_nonnegative(const Size& size, int splits) {
       const std::int64_t d = factor.right.constant().value_or(0);
       if (d <= 0 || d >= kModest) continue;
       const Size worst = adds ? factor.left - (d - 1) : factor.left;
-      return proves_nonnegative(rest * d + worst * term.coefficient + (d - 1), splits - 1);
+      return proves_nonnegative(rest * d + worst * term.coefficient + (d - 1), splits - 1, ++cases);
     }
     const auto holds_with = [&](const Size& choice) {
-      return proves_nonnegative(rest + choice * term.coefficient, splits - 1);
+      return proves_nonnegative(rest + choice * term.coefficient, splits - 1, ++cases);
     };
     const bool takes_the_better = factor.op == (adds ? Factor::Op::Max : Factor::Op::Min);
     if (!takes_the_better) return holds_with(factor.left) && holds_with(factor.right);
@@ -175,9 +177,13 @@ std::vector<Symbol> narrowed_by(const Size& a, const Size& b) {
 }
 
 bool is_nonnegative(const Size& size) {
-  if (proves_nonnegative(size, kMostSplits)) return true;
+  const auto proves = [](const Size& claim) {
+    int cases = 0;
+    return proves_nonnegative(claim, kMostSplits, cases);
+  };
+  if (proves(size)) return true;
   const Size plain = cancelled(size);
-  return plain != size && proves_nonnegative(plain, kMostSplits);
+  return plain != size && proves(plain);
 }
 
 bool is_at_most(const Size& a, const Size& b) {
