@@ -15,7 +15,7 @@ TITLES = {
     "xla": "XLA",
     "onnx": "tilefold on ONNX",
     "iree": "IREE",
-    "over_onnx": "TOSA over ONNX",
+    "over_onnx": "over ONNX",
 }
 # Any other column is an engine's time.
 FORMATS = {"lead": ".2f", "over_onnx": ".2f", "kernels": "d"}

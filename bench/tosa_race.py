@@ -5,22 +5,16 @@ it is, with dynamic sizes. IREE gets the same file with the exact sizes written 
 which favours it. TOSA cannot say top_k.
 """
 
-import argparse
 import hashlib
 import os
 import re
-import statistics
 import sys
-from collections.abc import Iterator
 from importlib.metadata import version
-from multiprocessing.connection import Connection
 from pathlib import Path
 
 import engines
-import race
-import report
+import twins
 from engines import Call, Feeds
-from report import Row
 from workload import Workload
 
 BENCH = Path(__file__).resolve().parent
@@ -33,11 +27,6 @@ IREE_FLAGS = [
     "--iree-opt-level=O3",
     "--iree-opt-data-tiling",
 ]
-
-
-def twin(name: str) -> Workload:
-    """The ONNX graph of that name, which also gives the sizes, the inputs and the right outputs."""
-    return Workload.read(BENCH / "workloads" / f"{name}.onnxtxt")
 
 
 def with_static_sizes(work: Workload) -> str:
@@ -89,45 +78,5 @@ def iree(work: Workload, feeds: Feeds, threads: int) -> Call:
 ENGINES: dict[str, engines.Engine] = {"tilefold": tilefold, "onnx": engines.tilefold, "iree": iree}
 
 
-def serve(engine: str, threads: int, pipe: Connection) -> None:
-    race.answer_requests(ENGINES[engine], threads, pipe)
-
-
-def with_ratios(row: Row) -> Row:
-    ms, ratios = row["ms"], {}
-    if {"tilefold", "onnx"} <= ms.keys():
-        ratios["over_onnx"] = ms["tilefold"] / ms["onnx"]
-    if {"tilefold", "iree"} <= ms.keys():
-        ratios["lead"] = ms["iree"] / ms["tilefold"]
-    return row | ratios
-
-
-def against_onnx(rows: list[Row]) -> Iterator[str]:
-    if ratios := {row["workload"]: row["over_onnx"] for row in rows if "over_onnx" in row}:
-        mean, most = statistics.geometric_mean(ratios.values()), max(ratios.values())
-        yield f"TOSA's time over ONNX's: geomean {mean:.2f}, most {most:.2f}"
-        slower = [name for name, ratio in ratios.items() if ratio > 1.1]
-        yield f"more than 10% slower: {', '.join(slower) or 'none'}"
-
-
-def main() -> int:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("patterns", nargs="*", help="such as 'argmax_*'; default: all in tosa/")
-    race.add_options(parser, ENGINES, ENGINES)
-    args = parser.parse_args()
-    names = race.matching(PATHS, args.patterns, parser)
-
-    table = report.Table([*args.engines, "over_onnx", "lead"])
-    print(table.heading())
-    rows = []
-    with race.servers(serve, args.engines, args.threads) as pipes:
-        for name in names:
-            rows.append(row := with_ratios(race.race(twin(name), pipes, args.rounds)))
-            print(table.line(row), flush=True)
-    status = race.finish(rows, table, args)
-    print(*against_onnx(rows), sep="\n")
-    return status
-
-
 if __name__ == "__main__":
-    sys.exit(main())
+    sys.exit(twins.main(__doc__, PATHS, ENGINES))

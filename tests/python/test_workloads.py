@@ -9,6 +9,7 @@ import engines
 import race
 import tilefold
 import tosa_race
+import twins
 from programs import ROOT, python
 from race import PATHS
 from workload import Workload
@@ -53,7 +54,7 @@ def test_workload_agrees_with_numpy(path, isa):
 
 @pytest.mark.parametrize("name", tosa_race.PATHS)
 def test_tosa_workload_agrees_with_numpy(name):
-    full = tosa_race.twin(name)
+    full = twins.twin(name)
     all_sizes = other_sizes(full)
     if name == "max_pool":  # takes only even sizes
         all_sizes = ({axis: size + size % 2 for axis, size in s.items()} for s in all_sizes)
@@ -62,7 +63,7 @@ def test_tosa_workload_agrees_with_numpy(name):
 
 @pytest.mark.parametrize("name", tosa_race.PATHS)
 def test_the_static_file_that_iree_gets_is_the_same_program(name):
-    work = tosa_race.twin(name)
+    work = twins.twin(name)
     sizes = {axis: 4 + 2 * place for place, axis in enumerate(work.sizes)}
     text = tosa_race.with_static_sizes(work.at(**sizes))
     assert "?" not in text
@@ -81,4 +82,4 @@ def test_the_race_runs_at_full_size():
 @pytest.mark.slow
 def test_the_tosa_race_runs():
     options = ["argmax_vocab", "--engines=tilefold,onnx", "--rounds=1"]
-    assert "TOSA's time over ONNX's" in python(ROOT / "bench" / "tosa_race.py", *options).stdout
+    assert "time over ONNX's" in python(ROOT / "bench" / "tosa_race.py", *options).stdout
