@@ -1,8 +1,25 @@
-"""A fusing tensor compiler: compile an ONNX or TOSA model once, and run it at any size."""
+"""A fusing tensor compiler: compile a model or a Python function once, and run it at any size.
 
+The package is also the array API namespace of traced arrays.
+"""
+
+from typing import TYPE_CHECKING as _TYPE_CHECKING
+
+from tilefold._array import namespace as _namespace
+from tilefold._array.array import API_VERSIONS as _API_VERSIONS
+from tilefold._array.datatypes import NamespaceInfo as _NamespaceInfo
+from tilefold._array.namespace import *  # noqa: F403
 from tilefold._compile import compile
+from tilefold._jit import jit
 from tilefold._model import KernelInfo, Model, Report, TensorInfo
 from tilefold._native import Error
 from tilefold._native import version as __version__
 
-__all__ = ["Error", "KernelInfo", "Model", "Report", "TensorInfo", "__version__", "compile"]
+__array_api_version__ = _API_VERSIONS[-1]
+__array_namespace_info__ = _NamespaceInfo
+
+__all__ = ["Error", "KernelInfo", "Model", "Report", "TensorInfo", "__version__", "compile", "jit"]
+__all__ += [name for name in vars(_namespace) if not name.startswith("_")]
+
+if not _TYPE_CHECKING:  # or any name would pass for an attribute
+    from tilefold._array.missing import missing_attribute as __getattr__  # noqa: F401

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import linecache
 import os
+import re
 import sys
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
@@ -23,6 +24,8 @@ if TYPE_CHECKING:
 Body = Callable[[list["Array"]], Sequence["Value"]]
 
 _LIBRARIES = ("tilefold", "numpy", "contextlib", "functools")
+# Functions that only pass a call on. An origin names the outermost that does more.
+_PLUMBING = re.compile(r"_[a-z]|<|call_|__array_(ufunc|function)__")
 
 
 @dataclass(frozen=True)
@@ -42,11 +45,14 @@ class Trace:
         self.dims: list[int] = []  # the sizes of all inputs' axes in the call being traced
         self.guards: list[Guard] = []
         self.lines: dict[str, str] = {}  # the user's source, by origin
+        self.body = object()  # stands for the body that is being traced, or the function's own
 
     def add_input(self, name: str, array: object) -> Array:
         value, shape = self.recording.add_input(name, array)
         self.dims += shape
-        return self.wrap(value)
+        argument = self.wrap(value)
+        argument.is_argument = True
+        return argument
 
     def wrap(self, value: int) -> Array:
         from tilefold._array import Array  # which is built on this module
@@ -60,7 +66,7 @@ class Trace:
             return constant(np.array(operand, np.int64)).id
         if operand.trace is not self:
             fail("this array was traced in another call; pass it as an argument or a result")
-        return operand.id
+        return operand.current_id()
 
     def origin(self) -> str:
         origin, line = _users_line()
@@ -75,6 +81,11 @@ class Value:
         self.trace = trace
         self.id = id
         self.is_weak = False  # whether it promotes as a Python scalar does
+        self.is_argument = False  # whether its elements are those of an array of the caller's
+
+    def current_id(self) -> int:
+        """Its id after all writes so far."""
+        return self.id
 
     @property
     def dtype(self) -> np.dtype[Any]:
@@ -115,13 +126,20 @@ def current() -> Trace:
 
 
 def emit(
-    op: str, *operands: Value | int, bodies: Sequence[Body] = (), **attributes: object
+    op: str, /, *operands: Value | int, bodies: Sequence[Body] = (), **attributes: object
 ) -> list[Array]:
     """Records an op of src/formats/traced/ops. An int among the operands is a size."""
     trace = current()
 
     def on_ids(body: Body) -> Callable[[list[int]], list[int]]:
-        return lambda ids: [trace.id_of(value) for value in body(list(map(trace.wrap, ids)))]
+        def run(ids: list[int]) -> list[int]:
+            outer, trace.body = trace.body, object()
+            try:
+                return [trace.id_of(value) for value in body(list(map(trace.wrap, ids)))]
+            finally:
+                trace.body = outer
+
+        return run
 
     ids = [trace.id_of(operand) for operand in operands]
     results = trace.recording.add(op, ids, attributes, trace.origin(), list(map(on_ids, bodies)))
@@ -129,7 +147,7 @@ def emit(
 
 
 def emit_one(
-    op: str, *operands: Value | int, bodies: Sequence[Body] = (), **attributes: object
+    op: str, /, *operands: Value | int, bodies: Sequence[Body] = (), **attributes: object
 ) -> Array:
     [result] = emit(op, *operands, bodies=bodies, **attributes)
     return result
@@ -171,7 +189,9 @@ def _users_line() -> tuple[str, str]:
     frame: FrameType = sys._getframe()
     called = ""
     while frame.f_back and frame.f_globals.get("__name__", "").partition(".")[0] in _LIBRARIES:
-        called, frame = frame.f_code.co_name, frame.f_back
+        if not called or not _PLUMBING.match(frame.f_code.co_name):
+            called = frame.f_code.co_name
+        frame = frame.f_back
     path, number = frame.f_code.co_filename, frame.f_lineno
     name = os.fsencode(os.path.basename(path)).decode(errors="backslashreplace")
     return f"{name}:{number} ({called.strip('_')})", linecache.getline(path, number).strip()

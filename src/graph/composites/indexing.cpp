@@ -54,6 +54,33 @@ std::vector<Value> coordinates(Value data, Value indices, int first) {
   });
 }
 
+/// Checked coordinates for the axes of `data` from `first`, and the shape that they broadcast to.
+std::pair<std::vector<Value>, Shape> checked_points(Value data, std::vector<Value> indices,
+                                                    int first) {
+  Shape points;
+  for (int k = 0; k < length(indices); ++k) {
+    points = broadcast_shapes(data.graph(), points, indices[k].shape());
+    indices[k] = checked_indices(indices[k], data.size(first + k), true);
+  }
+  return {indices, points};
+}
+
+/// `places` are in-range coordinates for the axes from `first`. The result's shape is `front` and
+/// then the axes of `value` that follow those.
+Value gather_points(Value value, const std::vector<Value>& places, int first, const Shape& front) {
+  const Shape rest = sizes_between(value, first + length(places), value.rank());
+  Sources sources = in_place(first);
+  for (const Value place : places) sources.emplace_back(with_trailing_axes(place, length(rest)));
+  for (int axis = 0; axis < length(rest); ++axis) sources.emplace_back(length(front) + axis);
+  return gather(value, sources, joined(front, rest));
+}
+
+/// Whether `a` sorts before `b`.
+Value precedes(Value a, Value b) {
+  if (!is_float(a.type())) return less(a, b);
+  return where(is_nan(b), equal(a, a), less(a, b));
+}
+
 Value scatter_mean(Value data, Value rows, Value updates) {
   const DType type = is_float(data.type())          ? DType::Float64
                      : data.type() == DType::UInt64 ? DType::UInt64
@@ -152,12 +179,31 @@ Value take_points(Value value, Value indices, int batch_rank) {
     require_equal(value.graph(), value.size(axis), indices.size(axis),
                   "the batch sizes must be equal");
   }
-  const Shape points = sizes_between(indices, 0, indices.rank() - 1);
-  const Shape rest = sizes_between(value, batch_rank + length(places), value.rank());
-  Sources sources = in_place(batch_rank);
-  for (const Value place : places) sources.emplace_back(with_trailing_axes(place, length(rest)));
-  for (int axis = 0; axis < length(rest); ++axis) sources.emplace_back(length(points) + axis);
-  return gather(value, sources, joined(points, rest));
+  return gather_points(value, places, batch_rank, sizes_between(indices, 0, indices.rank() - 1));
+}
+
+Value take_at(Value value, const std::vector<Value>& indices, int axis) {
+  if (indices.size() == 1) return take(value, indices[0], axis);
+  const auto [places, points] = checked_points(value, indices, axis);
+  return gather_points(value, places, axis, joined(sizes_between(value, 0, axis), points));
+}
+
+Value search_sorted(Value table, Value values, bool after_equals) {
+  Graph& graph = table.graph();
+  const Value zero = size_value(graph, 0), one = size_value(graph, 1), two = size_value(graph, 2);
+  // The answer is between `first` and `first + span`, and all values halve the span together.
+  const auto halve = [&](const Values& state) -> Values {
+    const Value first = state[0], span = state[1], half = (span + one) / two;
+    const Value probe = take_unchecked(table, first + (half - one), 0);
+    return {after_equals ? where(precedes(values, probe), first, first + half)
+                         : where(precedes(probe, values), first + half, first),
+            span - half};
+  };
+  const auto is_open = [&](const Values& state) { return less(zero, state[1]); };
+  Values state{broadcast_to(zero, values.shape()), size_value(graph, table.size(0))};
+  if (!table.size(0).constant()) return loop(state, is_open, halve)[0];
+  while (integer_contents(state[1])[0] > 0) state = halve(state);
+  return state[0];
 }
 
 Value reverse_sequences(Value value, Value lengths, int batch_axis, int time_axis) {
@@ -180,6 +226,11 @@ Value put_along_axis(Value data, Value indices, Value updates, int axis, Update 
 Value put_points(Value data, Value indices, Value updates, Update update) {
   const std::vector<Value> places = coordinates(data, indices, 0);
   return put(data, places, sizes_between(indices, 0, indices.rank() - 1), updates, update);
+}
+
+Value put_at(Value data, const std::vector<Value>& indices, Value updates, Update update) {
+  const auto [places, points] = checked_points(data, indices, 0);
+  return put(data, places, points, updates, update);
 }
 
 Value put_runs(Value data, Value starts, Value updates, int axis, bool circular) {

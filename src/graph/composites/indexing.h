@@ -15,6 +15,11 @@ Value take_unchecked(Value value, Value indices, int axis);
 Value take_along_axis(Value value, Value indices, int axis);
 /// The last axis of `indices` holds coordinates for the axes that follow the shared `batch_rank`.
 Value take_points(Value value, Value indices, int batch_rank);
+/// Replaces one axis for each of `indices`, from `axis` on, by the shape that those broadcast to.
+Value take_at(Value value, const std::vector<Value>& indices, int axis);
+/// Where each of `values` would go in the sorted vector `table`: before its equals, or after them.
+/// NaN is the greatest value.
+Value search_sorted(Value table, Value values, bool after_equals);
 /// Reverses the first `lengths[b]` steps of each sequence b.
 Value reverse_sequences(Value value, Value lengths, int batch_axis, int time_axis);
 
@@ -25,6 +30,8 @@ enum class Update : std::uint8_t { Replace, Add, Mul, Min, Max, Mean };
 /// The inverses of `take_along_axis` and `take_points`.
 Value put_along_axis(Value data, Value indices, Value updates, int axis, Update update);
 Value put_points(Value data, Value indices, Value updates, Update update);
+/// The inverse of `take_at` on the leading axes.
+Value put_at(Value data, const std::vector<Value>& indices, Value updates, Update update);
 /// Writes `updates` along `axis`, from `starts[b]` on for each b of axis 0. No start is negative
 /// unless the axis is `circular`.
 Value put_runs(Value data, Value starts, Value updates, int axis, bool circular);

@@ -9,6 +9,7 @@
 namespace tilefold::traced {
 namespace {
 
+using graph::Border;
 using graph::Update;
 
 Value reshape(Call& call) {
@@ -30,19 +31,55 @@ Value slice(Call& call) {
   return clamped_slice(call[0], call.axis(), call.size(1), call.size(2), call.integer("step"));
 }
 
-Value pad(Call& call) {
-  const Shape amounts = call.sizes(2);
-  const auto middle = amounts.begin() + length(amounts) / 2;
-  return graph::pad(call[0], {amounts.begin(), middle}, {middle, amounts.end()}, call[1]);
+Value reverse(Call& call) {
+  Value value = call[0];
+  for (const int axis : call.axes()) value = graph::reverse(value, axis);
+  return value;
 }
 
-Value put_points(Call& call) {
+/// Like `take` for an index that is a size, which makes it a view.
+Value element(Call& call) {
+  const int axis = call.axis();
+  const Size size = call[0].size(axis), index = call.size(1);
+  graph::require_at_most(call.graph, max(-index, index + 1), size,
+                         "the index must not be out of range");
+  const Size is_negative = min(max(-index, 0), 1);
+  return squeeze(graph::slice(call[0], axis, index + is_negative * size, 1), {axis});
+}
+
+/// The amounts before each axis and those after it, from operand `first` on.
+std::pair<Shape, Shape> margins(const Call& call, int first) {
+  const Shape amounts = call.sizes(first);
+  const auto middle = amounts.begin() + length(amounts) / 2;
+  return {{amounts.begin(), middle}, {middle, amounts.end()}};
+}
+
+Value pad(Call& call) {
+  const auto [before, after] = margins(call, 2);
+  return graph::pad(call[0], before, after, call[1]);
+}
+
+Value extend(Call& call) {
+  for (const Size& amount : call.sizes(1)) {
+    graph::require_at_most(call.graph, 0, amount, "a width cannot be negative");
+  }
+  const auto [before, after] = margins(call, 1);
+  const auto border = call.choice<Border>(
+      "border", {{"edge", Border::Edge}, {"reflect", Border::Reflect}, {"wrap", Border::Wrap}});
+  return graph::extend(call[0], before, after, border);
+}
+
+Value take_at(Call& call) {
+  return graph::take_at(call[0], {call.operands.begin() + 1, call.operands.end()}, call.axis());
+}
+
+Value put_at(Call& call) {
   const auto update = call.choice<Update>("update", {{"replace", Update::Replace},
                                                      {"add", Update::Add},
                                                      {"mul", Update::Mul},
                                                      {"min", Update::Min},
                                                      {"max", Update::Max}});
-  return graph::put_points(call[0], call[1], call[2], update);
+  return graph::put_at(call[0], {call.operands.begin() + 2, call.operands.end()}, call[1], update);
 }
 
 }  // namespace
@@ -54,13 +91,19 @@ Family movement_ops() {
       {"transpose", transpose},
       {"broadcast_to", [](Call& call) { return broadcast_to(call[0], call.sizes(1)); }},
       {"slice", slice},
+      {"reverse", reverse},
+      {"element", element},
       {"pad", pad},
+      {"extend", extend},
       {"concat", [](Call& call) { return concat(call.operands, call.axis()); }},
       {"take", [](Call& call) { return take(call[0], call[1], call.axis()); }},
       {"take_along_axis",
        [](Call& call) { return take_along_axis(call[0], call[1], call.axis()); }},
-      {"take_points", [](Call& call) { return take_points(call[0], call[1], 0); }},
-      {"put_points", put_points},
+      {"take_at", take_at},
+      {"put_at", put_at},
+      {"checked_indices", [](Call& call) { return checked_indices(call[0], call.size(1), false); }},
+      {"search_sorted",
+       [](Call& call) { return search_sorted(call[0], call[1], call.flag("right")); }},
   };
 }
 

@@ -29,6 +29,10 @@ Value arithmetic(Call& call) {
   return size_value(call.graph, apply(call.size(0), call.size(1)));
 }
 
+Value broadcast_sizes(Call& call) {
+  return size_value(call.graph, broadcast_shapes(call.graph, {call.size(0)}, {call.size(1)})[0]);
+}
+
 Values require(Call& call) {
   const auto relation = call.choice<Relation>(
       "relation", {{"equal", Relation::Equal}, {"at_most", Relation::AtMost}});
@@ -43,6 +47,7 @@ Family size_ops() {
   return {
       {"size", [](Call& call) { return size_value(call.graph, call[0].size(call.axis())); }},
       {"arithmetic", arithmetic},
+      {"broadcast_sizes", broadcast_sizes},
       {"require", require},
       {"iota", [](Call& call) { return iota(call.graph, call.size(0)); }},
   };

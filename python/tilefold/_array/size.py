@@ -1,0 +1,202 @@
+"""Symbolic sizes, which act as Python's integers do."""
+
+from __future__ import annotations
+
+import math
+import numbers
+import operator
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Any, TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+
+from tilefold._tracing import Trace, Value, decide, emit, emit_one, fail
+
+if TYPE_CHECKING:
+    from tilefold._array.array import Array
+
+_HIGHEST_SYMBOLIC_POWER = 8
+
+
+def arithmetic(op: str, a: Dim, b: Dim) -> Size:
+    result = emit_one("arithmetic", a, b, op=op)
+    return (_Truth if op in ("less", "equal") else Size)(result.trace, result.id)
+
+
+def _power(base: Dim, exponent: Dim) -> Any:
+    if isinstance(exponent, int) and 0 <= exponent <= _HIGHEST_SYMBOLIC_POWER:
+        return math.prod([base] * exponent)
+    if isinstance(exponent, int) and exponent < 0:
+        return base ** float(exponent)
+    return int(base) ** int(exponent)
+
+
+def _operator(name: str, on_sizes: Callable[[Dim, Dim], Any] | None) -> Callable[[Size, Any], Any]:
+    """With anything but an integer, or without `on_sizes`, a size acts as a weak array."""
+
+    def _method(self: Size, other: Any) -> Any:
+        if on_sizes and isinstance(other, int | Size):
+            return on_sizes(self, other)
+        if isinstance(other, tuple | list):  # which then repeats itself
+            return NotImplemented
+        return getattr(self.as_array(), f"__{name}__")(other)
+
+    return _method
+
+
+def _operators(
+    name: str, on_sizes: Callable[[Dim, Dim], Any]
+) -> tuple[Callable[[Size, Any], Any], Callable[[Size, Any], Any]]:
+    return _operator(name, on_sizes), _operator(f"r{name}", lambda a, b: on_sizes(b, a))
+
+
+def _decided(name: str) -> tuple[Callable[[Size, Any], Any], Callable[[Size, Any], Any]]:
+    """An operator that size expressions lack, so that it needs the values."""
+    function = getattr(operator, f"__{name}__")
+    return _operators(name, lambda a, b: function(settled(a), settled(b)))
+
+
+class Size(Value):
+    """An entry of `shape` that differs from call to call, or an expression in such entries.
+
+    Arithmetic on it stays symbolic. Where Python needs its value, as in `range(n)` or `if n > 4`,
+    the function is traced again for a call in which that value is another.
+    """
+
+    def __init__(self, trace: Trace, id: int) -> None:
+        super().__init__(trace, id)
+        self.is_weak = True
+
+    def as_array(self) -> Array:
+        array = self.trace.wrap(self.trace.id_of(self))
+        array.is_weak, array.settle = True, self.__index__
+        return array
+
+    __add__, __radd__ = _operators("add", lambda a, b: arithmetic("add", a, b))
+    __sub__, __rsub__ = _operators("sub", lambda a, b: arithmetic("sub", a, b))
+    __mul__, __rmul__ = _operators("mul", lambda a, b: arithmetic("mul", a, b))
+    __floordiv__, __rfloordiv__ = _operators("floordiv", lambda a, b: arithmetic("floor_div", a, b))
+    __mod__, __rmod__ = _operators("mod", lambda a, b: a - a // b * b)
+    __divmod__, __rdivmod__ = _operators("divmod", lambda a, b: (a // b, a % b))
+    __pow__, __rpow__ = _operators("pow", _power)
+    __truediv__, __rtruediv__ = _operator("truediv", None), _operator("rtruediv", None)
+    __and__, __rand__ = _decided("and")
+    __or__, __ror__ = _decided("or")
+    __xor__, __rxor__ = _decided("xor")
+    __lshift__, __rlshift__ = _decided("lshift")
+    __rshift__, __rrshift__ = _decided("rshift")
+    __lt__ = _operator("lt", lambda a, b: arithmetic("less", a, b))
+    __gt__ = _operator("gt", lambda a, b: arithmetic("less", b, a))
+    __le__ = _operator("le", lambda a, b: arithmetic("less", a, b + 1))
+    __ge__ = _operator("ge", lambda a, b: arithmetic("less", b, a + 1))
+    __eq__ = _operator("eq", lambda a, b: arithmetic("equal", a, b))
+    __ne__ = _operator("ne", lambda a, b: arithmetic("less", a == b, 1))
+
+    def __neg__(self) -> Size:
+        return arithmetic("sub", 0, self)
+
+    def __pos__(self) -> Size:
+        return self
+
+    def __abs__(self) -> Size:
+        return arithmetic("max", self, -self)
+
+    def __invert__(self) -> Size:
+        return arithmetic("sub", -1, self)
+
+    __ceil__ = __floor__ = __trunc__ = __pos__
+
+    def __round__(self, digits: int = 0) -> Dim:
+        return self if digits >= 0 else round(int(self), digits)
+
+    def __bool__(self) -> bool:
+        return decide(self == 0) == 0
+
+    def __index__(self) -> int:
+        return decide(self)
+
+    def __hash__(self) -> int:
+        return hash(int(self))
+
+    def bit_length(self) -> int:
+        return int(self).bit_length()
+
+    def __array__(self, dtype: Any = None, copy: bool | None = None) -> NDArray[Any]:
+        return np.array(settled(self), dtype)
+
+    def __array_ufunc__(self, ufunc: np.ufunc, method: str, *inputs: Any, **kwargs: Any) -> Any:
+        return self.as_array().__array_ufunc__(ufunc, method, *inputs, **kwargs)
+
+    def __format__(self, spec: str) -> str:
+        return format(int(self), spec) if spec else repr(self)
+
+    def __repr__(self) -> str:
+        return "<traced size>"
+
+
+class _Truth(Size):
+    """A comparison of sizes: 0 or 1 in arithmetic, and a bool beside an array."""
+
+    def as_array(self) -> Array:
+        array = emit_one("cast", self, dtype=np.dtype(bool))
+        array.is_weak, array.settle = True, self.__bool__
+        return array
+
+
+numbers.Integral.register(Size)
+
+Dim: TypeAlias = int | Size
+
+
+def settled(size: Dim) -> int:
+    return bool(size) if isinstance(size, _Truth | bool) else int(size)
+
+
+def as_dim(given: Any, what: str = "a size") -> Dim:
+    return given if isinstance(given, Size) else as_int(given, what)
+
+
+def as_int(given: Any, what: str) -> int:
+    try:
+        return operator.index(given)
+    except TypeError:
+        fail(f"{what} must be an integer, but is of type {type(given).__name__}")
+
+
+def as_shape(given: Any) -> tuple[Dim, ...]:
+    is_sequence = isinstance(given, tuple | list | range) or getattr(given, "ndim", 0) > 0
+    return tuple(map(as_dim, given if is_sequence else [given]))
+
+
+def size_of(array: Value, axis: int) -> Dim:
+    fixed = array.static_shape[axis]
+    if fixed is not None:
+        return fixed
+    # Only the shape is read, and no write changes that.
+    size = emit_one("size", Value(array.trace, array.id), axis=axis)
+    return Size(size.trace, size.id)
+
+
+def count_over(array: Value, axes: list[int]) -> Dim:
+    return product([size_of(array, axis) for axis in axes])
+
+
+def product(sizes: list[Dim] | tuple[Dim, ...]) -> Dim:
+    total: Dim = 1
+    for size in sizes:
+        total = total * size
+    return total
+
+
+def greater(a: Dim, b: Dim) -> Dim:
+    return max(a, b) if isinstance(a, int) and isinstance(b, int) else arithmetic("max", a, b)
+
+
+def require_equal(a: Dim, b: Dim, rule: str) -> None:
+    """Each call checks it, unless it can be proved."""
+    emit("require", a, b, relation="equal", rule=rule)
+
+
+def require_at_most(a: Dim, b: Dim, rule: str) -> None:
+    emit("require", a, b, relation="at_most", rule=rule)
