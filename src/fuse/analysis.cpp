@@ -123,6 +123,13 @@ bool is_bijective(const Nest& nest, NodeId load, const AxisSet& axes) {
   return predicate.empty() && seen == axes;
 }
 
+bool is_ordered(const Nest& nest) {
+  return std::ranges::any_of(nest.body, [](const structured::Node& node) {
+    const auto* reducer = std::get_if<structured::Reducer>(&node.op);
+    return reducer && !commutes(*reducer);
+  });
+}
+
 bool is_arithmetic_on_sizes(const Nest& nest) {
   return nest.axes.empty() && nodes_of<Load>(nest).empty();
 }

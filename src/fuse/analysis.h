@@ -67,6 +67,9 @@ bool spans(const Access& access, const Nest& nest);
 /// Whether the points of `axes` and the elements of the load's buffer pair off one to one.
 bool is_bijective(const Nest& nest, NodeId load, const AxisSet& axes);
 
+/// Whether a reducer needs its elements in their order.
+bool is_ordered(const Nest& nest);
+
 /// Whether the nest makes one value out of sizes alone.
 bool is_arithmetic_on_sizes(const Nest& nest);
 

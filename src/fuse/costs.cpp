@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <cmath>
 
+#include "structured/custom_reducer.h"
+
 namespace tilefold::fuse {
 namespace {
 
@@ -35,7 +37,11 @@ double estimate(const Size& size) {
 
 int cost(const structured::Node& node) {
   if (const auto* op = std::get_if<ScalarOp>(&node.op)) return info(*op).cost;
-  return std::holds_alternative<structured::Reducer>(node.op) ? 1 : 0;
+  const auto* reducer = std::get_if<structured::Reducer>(&node.op);
+  if (!reducer || !reducer->custom) return reducer ? 1 : 0;
+  int total = 0;
+  for (const structured::Node& step : reducer->custom->combine.body) total += cost(step);
+  return total;
 }
 
 }  // namespace tilefold::fuse

@@ -140,8 +140,21 @@ class Inliner {
       place(reader, std::move(*wider));
   }
 
+  Nest without_unread_stores(Nest nest) const {
+    std::erase_if(nest.stores, [&](const structured::Store& store) {
+      const BufferId buffer = store.access.buffer;
+      return readers_[buffer].empty() && program_.buffers[buffer].role != Buffer::Role::Output;
+    });
+    return pruned(std::move(nest));
+  }
+
   /// Gets rid of the nest at `at`, by having its consumers do its work, where that pays.
   void dissolve(int at) {
+    if (nest_at(at)->stores.size() > 1) {
+      place(at, without_unread_stores(*nest_at(at)));
+      if (nest_at(at)->stores.empty()) remove(at);
+      if (!steps_[at] || nest_at(at)->stores.size() > 1) return;
+    }
     const Nest& producer = *nest_at(at);
     const Access& result = producer.stores.front().access;
     const BufferId buffer = result.buffer;
@@ -274,12 +287,8 @@ class Inliner {
     if (length(nodes_of<Reducer>(*merged)) > kMostSiblings) return {};
     remove(earlier);
     remove(later);
-    std::erase_if(merged->stores, [&](const structured::Store& store) {
-      const BufferId buffer = store.access.buffer;
-      return readers_[buffer].empty() && program_.buffers[buffer].role != Buffer::Role::Output;
-    });
     const int at = can_wait ? later : earlier;
-    place(at, pruned(std::move(*merged)));
+    place(at, without_unread_stores(std::move(*merged)));
     return at;
   }
 

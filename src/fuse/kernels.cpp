@@ -7,6 +7,7 @@
 #include "fuse/grouping.h"
 #include "fuse/inlining.h"
 #include "fuse/layout.h"
+#include "fuse/operands.h"
 #include "fuse/rereads.h"
 #include "fuse/rewrite.h"
 #include "fuse/streaming.h"
@@ -42,11 +43,14 @@ std::vector<bool> find_constants(const structured::Program& program) {
   for (const structured::Step& step : program.steps) {
     const Nest* nest = std::get_if<Nest>(&step);
     if (!nest) continue;
-    const BufferId result = nest->stores.front().access.buffer;
-    is_constant[result] =
-        writers[result] == 1 && !uses_dims(*nest) &&
-        program.buffers[result].role == Buffer::Role::Intermediate &&
+    const std::vector<BufferId> results = buffers_written(step);
+    const auto is_own = [&](BufferId id) {
+      return writers[id] == 1 && program.buffers[id].role == Buffer::Role::Intermediate;
+    };
+    const bool runs_once =
+        std::ranges::all_of(results, is_own) && !uses_dims(*nest) &&
         std::ranges::all_of(buffers_read(step), [&](BufferId id) { return is_constant[id]; });
+    for (const BufferId id : results) is_constant[id] = runs_once;
   }
   return is_constant;
 }
@@ -122,6 +126,7 @@ Kernels fuse(structured::Program program) {
   for (structured::Step& step : program.steps) {
     if (auto* nest = std::get_if<Nest>(&step)) *nest = normalized(*nest);
   }
+  separate_work_on_operands(program);
   std::vector<bool> is_constant = find_constants(program);
   inline_nests(program, is_constant);
 

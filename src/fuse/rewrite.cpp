@@ -221,6 +221,10 @@ Nest split_axis(const Nest& nest, const Split& split) {
 
 bool can_collapse(const Nest& nest, int outer, int inner) {
   if (outer == inner || nest.axes[outer].reduced != nest.axes[inner].reduced) return false;
+  if (nest.axes[outer].reduced && is_ordered(nest)) {
+    const std::vector<int> sweep = members(reduced_axes(nest));
+    if (position(sweep, inner) != position(sweep, outer) + 1) return false;
+  }
   const auto walks_alike = [&](const Size& index) {
     const std::optional<Size> step = coefficient(index, Symbol::axis(inner));
     return step && coefficient(index, Symbol::axis(outer)) == *step * nest.axes[inner].extent;

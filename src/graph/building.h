@@ -22,6 +22,8 @@ void require_numbers(Value value);
 void require_nonnegative(Graph& graph, const Shape& sizes);
 /// Divides `a` and `b` by each unknown size among `axes` that divides both.
 void cancel_axes(Size& a, Size& b, const Shape& axes);
+/// What an arg-reduction over these sizes counts in. None of them may be 0.
+DType position_type(Graph& graph, const Reducer& reducer, const Shape& reduced);
 /// The rule of `broadcast_to`.
 void require_broadcasts_to(Value value, const Shape& shape);
 

@@ -127,10 +127,15 @@ Expr NestBuilder::load_broadcast(NodeId operand) {
   return load_along(operand, loops);
 }
 
-BufferId NestBuilder::finish(Expr value) {
-  const BufferId buffer = lowering_.add_buffer(node_.type, lowering_.shape(node_));
-  finish(value, buffer, point());
-  return buffer;
+BufferId NestBuilder::finish(std::span<const Expr> values) {
+  const Shape shape = lowering_.shape(node_);
+  for (const Expr value : values) {
+    const BufferId buffer = lowering_.add_buffer(value.type(), shape);
+    nest_.stores.push_back({access(buffer, shape, point()), value.id()});
+  }
+  const BufferId first = nest_.stores.front().access.buffer;
+  lowering_.program().steps.emplace_back(std::move(nest_));
+  return first;
 }
 
 BufferId NestBuilder::finish_reduction(const structured::Reducer& reducer, Expr element) {

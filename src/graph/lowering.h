@@ -3,6 +3,7 @@
 // What the ops use to lower themselves.
 
 #include <optional>
+#include <span>
 #include <unordered_map>
 #include <vector>
 
@@ -74,7 +75,9 @@ class NestBuilder {
   Expr load_broadcast(NodeId operand);
 
   /// Ends the nest by storing `value` at `point()` in a new buffer.
-  BufferId finish(Expr value);
+  BufferId finish(Expr value) { return finish({&value, 1}); }
+  /// The same for several values, whose buffers are consecutive.
+  BufferId finish(std::span<const Expr> values);
   /// The same for the reduction of `element` over the reduced loops, if there are any. Half types
   /// are reduced in float32.
   BufferId finish_reduction(const structured::Reducer& reducer, Expr element);
@@ -101,6 +104,7 @@ BufferId lower(const op::Iota& op, const Node& node, Lowering& lowering);
 BufferId lower(const op::Elementwise& op, const Node& node, Lowering& lowering);
 BufferId lower(const op::Reduce& op, const Node& node, Lowering& lowering);
 BufferId lower(const op::Contract& op, const Node& node, Lowering& lowering);
+BufferId lower(const op::Defined& op, const Node& node, Lowering& lowering);
 BufferId lower(const op::Windows& op, const Node& node, Lowering& lowering);
 BufferId lower(const op::Reshape& op, const Node& node, Lowering& lowering);
 BufferId lower(const op::Transpose& op, const Node& node, Lowering& lowering);

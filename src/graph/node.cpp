@@ -3,6 +3,7 @@
 #include <functional>
 #include <string_view>
 
+#include "graph/definition.h"
 #include "support/containers.h"
 #include "support/overloaded.h"
 
@@ -37,6 +38,7 @@ std::vector<Size> sizes(const Node& node) {
   match(
       node.op, [&](const op::Sizes& op) { include(op.elements); },
       [&](const op::Contract& op) { include(op.summed); },
+      [&](const op::Defined& op) { include(sizes(*op.definition)); },
       [&](const op::Slice& op) { all.push_back(op.start); },
       [&](const op::Pad& op) { include(op.before); }, [](const auto&) {});
   return all;

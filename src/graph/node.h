@@ -32,6 +32,7 @@ struct WindowAxis {
 };
 
 struct Body;
+struct Definition;
 
 namespace op {
 
@@ -76,6 +77,12 @@ struct Contract {
   std::vector<Axes> labels;
   Shape summed;
   bool operator==(const Contract&) const = default;
+};
+
+/// A user's own structured op. The node's value is its first result.
+struct Defined {
+  std::shared_ptr<const Definition> definition;
+  bool operator==(const Defined&) const = default;
 };
 
 struct Windows {
@@ -137,13 +144,14 @@ struct Control {
   bool operator==(const Control& other) const { return bodies == other.bodies; }
 };
 
-/// A result after the first of its operand, a Call or a Control.
+/// A result after the first of its operand, a Call, a Control or a Defined.
 struct Result {
   int position;
   bool operator==(const Result&) const = default;
 };
 
-/// (initial value). Stands for what a loop carries while its bodies are being built.
+/// (initial value). Stands for what a loop carries, or for a formula's argument, while the bodies
+/// or the formula are being built.
 struct Carried {
   NodeId id;  ///< its own, so that it equals no other
   bool operator==(const Carried&) const = default;
@@ -151,10 +159,10 @@ struct Carried {
 
 }  // namespace op
 
-using Op =
-    std::variant<op::Input, op::Constant, op::Sizes, op::Iota, op::Elementwise, op::Reduce,
-                 op::Contract, op::Windows, op::Reshape, op::Transpose, op::Broadcast, op::Slice,
-                 op::Pad, op::Concat, op::Gather, op::Call, op::Control, op::Result, op::Carried>;
+using Op = std::variant<op::Input, op::Constant, op::Sizes, op::Iota, op::Elementwise, op::Reduce,
+                        op::Contract, op::Defined, op::Windows, op::Reshape, op::Transpose,
+                        op::Broadcast, op::Slice, op::Pad, op::Concat, op::Gather, op::Call,
+                        op::Control, op::Result, op::Carried>;
 
 struct Node {
   Op op;

@@ -1,5 +1,6 @@
 #include <fmt/ranges.h>
 
+#include "graph/definition.h"
 #include "graph/graph.h"
 #include "support/containers.h"
 #include "support/overloaded.h"
@@ -37,6 +38,10 @@ std::string describe(const Graph& graph, const Op& op, bool is_in_body) {
         return fmt::format("reduce {} over {}", to_string(op.reducer), op.axes);
       },
       [](const op::Contract& op) { return fmt::format("contract {}", fmt::join(op.labels, " ")); },
+      [&](const op::Defined& op) {
+        const Shape& reduced = op.definition->reduced;
+        return reduced.empty() ? std::string("defined") : "defined, reducing " + text(reduced);
+      },
       [](const op::Windows& op) {
         return fmt::format("windows strides {} dilations {}", op.strides, op.dilations);
       },

@@ -1,5 +1,6 @@
 #include <algorithm>
 
+#include "graph/definition.h"
 #include "graph/graph.h"
 #include "support/containers.h"
 #include "support/error.h"
@@ -50,6 +51,14 @@ class NodeCheck {
     }
     return keeps_type();
   }
+  bool operator()(const op::Defined& op) const {
+    const std::vector<IndexMap>& maps = op.definition->maps;
+    const auto fits = [&](const IndexMap& map, NodeId id) {
+      return map.size() == nodes_[id].shape.size();
+    };
+    return std::ranges::equal(maps, node_.operands, fits) &&
+           result_types(*op.definition).front() == node_.type;
+  }
   bool operator()(const op::Windows& op) const {
     return is_view() && rank() == rank(0) + length(op.strides);
   }
@@ -95,6 +104,10 @@ class NodeCheck {
     if (const auto* control = std::get_if<op::Control>(&operand(0).op)) {
       return op.position < length(control->results) &&
              control->results[op.position].type == node_.type;
+    }
+    if (const auto* defined = std::get_if<op::Defined>(&operand(0).op)) {
+      const std::vector<DType> types = result_types(*defined->definition);
+      return op.position < length(types) && types[op.position] == node_.type;
     }
     const auto* call = std::get_if<op::Call>(&operand(0).op);
     return call != nullptr && std::holds_alternative<TopK>(call->routine) && op.position == 1;

@@ -167,6 +167,10 @@ Expr Body::convert(ScalarOp op, Expr operand, DType to) {
   if (operand.type() == to) return operand;
   if (const Scalar* value = as_constant(operand)) return constant(evaluate(op, to, {value, 1}));
   const Node& source = nodes_[operand.id()];
+  // An index that is made in the narrow type needs no wide lanes.
+  if (const auto* wide = std::get_if<Index>(&source.op);
+      wide && is_integer(to) && size_of(to) <= size_of(source.type))
+    return index(Size(wide->value), to);
   if (const auto* inner = std::get_if<ScalarOp>(&source.op); inner && op != ScalarOp::Bitcast) {
     const Expr original(*this, source.operands.front());
     const bool was_widened =
@@ -198,6 +202,16 @@ Expr Body::add(Node node) {
                                  : apply(op, std::move(operands));
       },
       [&](const auto&) { return intern(node); });
+}
+
+std::vector<Expr> Body::call(const Formula& formula, std::span<const Expr> arguments) {
+  std::vector<Expr> values;
+  for (Node node : formula.body) {
+    for (NodeId& operand : node.operands) operand = values[operand].id();
+    const auto* argument = std::get_if<Argument>(&node.op);
+    values.push_back(argument ? arguments[argument->position] : add(std::move(node)));
+  }
+  return mapped(formula.results, [&](NodeId id) { return values[id]; });
 }
 
 void Body::change_ops(const std::function<void(Node&)>& change) {

@@ -84,6 +84,7 @@ struct Node {
 void for_each_index(Node& node, const std::function<void(Size&)>& visit);
 
 class Body;
+struct Formula;
 
 /// A node of a body under construction.
 class Expr {
@@ -115,6 +116,8 @@ class Body {
   std::vector<Expr> reduce(const Reducer& reducer, std::span<const Expr> operands);
   /// Adds a node whose operands and Node symbols are of this body, by way of the functions above.
   Expr add(Node node);
+  /// Adds the formula's nodes, and gives its results.
+  std::vector<Expr> call(const Formula& formula, std::span<const Expr> arguments);
   /// Lets `change` give each node another op of the same operands and type. Ids stay.
   void change_ops(const std::function<void(Node&)>& change);
 

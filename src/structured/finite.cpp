@@ -4,6 +4,7 @@
 #include <cmath>
 #include <set>
 
+#include "structured/custom_reducer.h"
 #include "support/containers.h"
 #include "support/overloaded.h"
 
@@ -17,20 +18,40 @@ ScalarOp without_nan_handling(ScalarOp op) {
 }
 
 /// The half type that a reducer's elements were widened from, or that its result is narrowed to.
-std::optional<DType> half_type(const Nest& nest) {
-  const auto found = std::ranges::find_if(nest.body, is_half, &Node::type);
-  return found == nest.body.end() ? std::nullopt : std::optional(found->type);
+std::optional<DType> half_type(const Body& body, const Node& reducer) {
+  const std::span<const NodeId> source = operands_of(body, reducer.operands[0], ScalarOp::Cast);
+  if (!source.empty() && is_half(body[source[0]].type)) return body[source[0]].type;
+  const auto narrows_result = [&](const Node& node) {
+    return is_half(node.type) && node.operands.size() == 1 &&
+           std::holds_alternative<Part>(body[node.operands[0]].op);
+  };
+  const auto found = std::ranges::find_if(body, narrows_result);
+  return found == body.end() ? std::nullopt : std::optional(found->type);
 }
 
-void drop_nan_handling(Nest& nest) {
-  const std::optional<DType> half = half_type(nest);
-  nest.body.change_ops([&](Node& node) {
+bool is_nan(Scalar value) { return std::isnan(value.as_double()); }
+
+bool spells_nan(const Node& node) {
+  if (const auto* reducer = std::get_if<Reducer>(&node.op); reducer && reducer->custom) {
+    return std::ranges::any_of(reducer->custom->identity, is_nan) ||
+           std::ranges::any_of(reducer->custom->combine.body, spells_nan);
+  }
+  const auto* value = std::get_if<Scalar>(&node.op);
+  return value && is_nan(*value);
+}
+
+void drop_nan_handling(Body& body) {
+  body.change_ops([&](Node& node) {
     auto* op = std::get_if<ScalarOp>(&node.op);
     if (op && is_float(node.type)) *op = without_nan_handling(*op);
     auto* reducer = std::get_if<Reducer>(&node.op);
-    if (reducer && is_float(node.type) && !rounds(*reducer, node.type)) {
+    if (reducer && reducer->custom) {
+      CustomReducer custom = *reducer->custom;
+      drop_nan_handling(custom.combine.body);
+      reducer->custom = std::make_shared<const CustomReducer>(std::move(custom));
+    } else if (reducer && is_float(node.type) && !rounds(*reducer, node.type)) {
       reducer->nan = NanMode::Absent;
-      reducer->widened_from = half;
+      reducer->widened_from = half_type(body, node);
     }
   });
 }
@@ -44,12 +65,11 @@ bool has_reducer(const Nest& nest) {
 /// that ignores NaN. It is followed as far as the reducer that takes it in.
 void visit(Nest& nest, std::set<BufferId>& with_nan) {
   const bool meets_nan = std::ranges::any_of(nest.body, [&](const Node& node) {
-    const auto* value = std::get_if<Scalar>(&node.op);
     const auto* load = std::get_if<Load>(&node.op);
-    return value ? std::isnan(value->as_double()) : load && with_nan.contains(load->access.buffer);
+    return load ? with_nan.contains(load->access.buffer) : spells_nan(node);
   });
   if (!meets_nan) {
-    drop_nan_handling(nest);
+    drop_nan_handling(nest.body);
   } else if (!has_reducer(nest)) {
     for (const Store& store : nest.stores) with_nan.insert(store.access.buffer);
   }

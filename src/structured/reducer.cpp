@@ -2,7 +2,8 @@
 
 #include <limits>
 
-#include "structured/body.h"
+#include "structured/custom_reducer.h"
+#include "support/containers.h"
 #include "support/error.h"
 
 namespace tilefold::structured {
@@ -84,8 +85,8 @@ Scalar identity_value(const Reducer& reducer, DType type) {
   return seeks_least(reducer) ? Scalar::highest(type) : Scalar::lowest(type);
 }
 
-std::string_view name(Kind kind) {
-  switch (kind) {
+std::string_view name(const Reducer& reducer) {
+  switch (reducer.kind) {
     case Kind::Sum: return "sum";
     case Kind::SumApart: return "sum_apart";
     case Kind::Product: return "product";
@@ -93,6 +94,7 @@ std::string_view name(Kind kind) {
     case Kind::Max: return "max";
     case Kind::ArgMin: return "argmin";
     case Kind::ArgMax: return "argmax";
+    case Kind::Custom: return reducer.custom->name;
   }
   throw InternalError("unknown reducer");
 }
@@ -104,8 +106,11 @@ bool has_index(const Reducer& reducer) {
 }
 
 int state_parts(const Reducer& reducer) {
+  if (reducer.custom) return length(reducer.custom->identity);
   return has_index(reducer) || reducer.kind == Kind::SumApart ? 2 : 1;
 }
+
+bool commutes(const Reducer& reducer) { return !reducer.custom || reducer.custom->is_commutative; }
 
 bool rounds(const Reducer& reducer, DType value_type) {
   return is_float(value_type) && (reducer.kind == Kind::Sum || reducer.kind == Kind::SumApart ||
@@ -113,6 +118,7 @@ bool rounds(const Reducer& reducer, DType value_type) {
 }
 
 std::vector<Scalar> identity(const Reducer& reducer, std::span<const DType> types) {
+  if (reducer.custom) return reducer.custom->identity;
   std::vector<Scalar> state = {identity_value(reducer, types[0])};
   if (state_parts(reducer) == 2) state.push_back(Scalar::from_int(types[1], 0));
   return state;
@@ -120,6 +126,11 @@ std::vector<Scalar> identity(const Reducer& reducer, std::span<const DType> type
 
 std::vector<Expr> combine(const Reducer& reducer, std::span<const Expr> a,
                           std::span<const Expr> b) {
+  if (reducer.custom) {
+    std::vector<Expr> both(a.begin(), a.end());
+    both.insert(both.end(), b.begin(), b.end());
+    return a[0].body().call(reducer.custom->combine, both);
+  }
   if (reducer.kind == Kind::SumApart) {
     // A NaN ends up in one part or the other.
     const Expr grows = a[0] < b[0];
@@ -140,7 +151,7 @@ std::vector<Expr> accumulate(const Reducer& reducer, std::span<const Expr> state
 }
 
 std::string to_string(const Reducer& reducer) {
-  std::string text(name(reducer.kind));
+  std::string text(name(reducer));
   if (reducer.ties == Ties::Last) text += ".last";
   if (reducer.nan == NanMode::Ignore) text += ".ignore_nan";
   if (reducer.nan == NanMode::Absent) text += ".finite";

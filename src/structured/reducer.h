@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <memory>
 #include <optional>
 #include <span>
 #include <string>
@@ -11,6 +12,7 @@
 namespace tilefold::structured {
 
 class Expr;
+struct CustomReducer;
 
 enum class NanMode : std::uint8_t {
   Propagate,
@@ -33,12 +35,14 @@ struct Reducer {
     Max,
     ArgMin,
     ArgMax,
+    Custom,
   };
   Kind kind = Kind::Sum;
   NanMode nan = NanMode::Propagate;
   Ties ties = Ties::First;
   /// Where NaN is absent: the half type whose largest value stands in for that of the state's type.
   std::optional<DType> widened_from;
+  std::shared_ptr<const CustomReducer> custom;
 
   bool operator==(const Reducer&) const = default;
 };
@@ -48,14 +52,17 @@ bool has_index(const Reducer& reducer);
 /// How many parts the state has.
 int state_parts(const Reducer& reducer);
 
-/// Whether the order of combining can change the result, as it does for float sums.
+/// Whether two states give the same result in either order. If not, elements must stay in theirs.
+bool commutes(const Reducer& reducer);
+
+/// Whether it is a float sum or product, whose state may as well be kept in float64.
 bool rounds(const Reducer& reducer, DType value_type);
 
 /// The identity, for a state whose parts have these types. For an arg-reduction its index is 0: it
 /// can only win where every element ties with it, and then 0 is the answer.
 std::vector<Scalar> identity(const Reducer& reducer, std::span<const DType> types);
 
-/// Builds the combination of two states, which is the same in either order.
+/// Builds the combination of two states. Unless the reducer commutes, `a` is the earlier one.
 std::vector<Expr> combine(const Reducer& reducer, std::span<const Expr> a, std::span<const Expr> b);
 
 /// A cheaper `combine` for where `next` comes after all that `state` has seen. The identity

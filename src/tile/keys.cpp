@@ -22,12 +22,6 @@ DType key_type(DType value, int bytes) {
   return bytes == 2 ? DType::UInt16 : DType::UInt32;
 }
 
-/// An index is made in the narrow type, so that nothing in the sweep is wide.
-Expr narrowed(Expr index, DType type) {
-  const auto* made = std::get_if<structured::Index>(&index.body()[index.id()].op);
-  return made ? index.body().index(Size(made->value), type) : cast(index, type);
-}
-
 std::array<Expr, 2> reduce_by_key(const Reducer& reducer, Expr value, Expr index, int bytes) {
   const bool least = reducer.kind == Reducer::Kind::ArgMin;
   const DType type = key_type(value.type(), bytes);
@@ -40,7 +34,7 @@ std::array<Expr, 2> reduce_by_key(const Reducer& reducer, Expr value, Expr index
   };
 
   const Expr key =
-      apply(ScalarOp::ShiftLeft, cast(value, type), shift) | ordered(narrowed(index, type));
+      apply(ScalarOp::ShiftLeft, cast(value, type), shift) | ordered(cast(index, type));
   const Expr best =
       value.body().reduce({least ? Reducer::Kind::Min : Reducer::Kind::Max}, {&key, 1}).front();
   return {cast(apply(ScalarOp::ShiftRight, best, shift), value.type()),

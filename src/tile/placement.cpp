@@ -54,8 +54,9 @@ class Placer {
       if (!best || candidate.cycles_per_element <= best->cycles_per_element) best = candidate;
     };
     const AxisSet kept = fuse::kept_axes(nest_) & ~rules_.no_lanes;
-    for (const int axis : members(kept | (reduced_ & ~rules_.no_lanes)))
-      consider(on_one_axis(axis));
+    // Lanes along a reduced axis take its elements out of order.
+    const AxisSet reduced = fuse::is_ordered(nest_) ? AxisSet() : reduced_ & ~rules_.no_lanes;
+    for (const int axis : members(kept | reduced)) consider(on_one_axis(axis));
     if (fuse::is_contraction(nest_)) {
       std::optional<Placement> fallback = std::exchange(best, std::nullopt);
       for (const int lanes : members(kept)) {
@@ -131,7 +132,7 @@ class Placer {
       const bool is_reducer = std::holds_alternative<structured::Reducer>(node.op);
       const bool is_packed = row_axis >= 0 && !varies_[id][row_axis];
       total += is_reducer
-                   ? length(node.operands) * length(node.operands)
+                   ? std::max(length(node.operands) * length(node.operands), fuse::cost(node))
                    : fuse::cost(node) * frequency(in_sweep(id)) / (is_packed ? kRowsPerPacking : 1);
       const auto* load = std::get_if<structured::Load>(&node.op);
       if (load && !in_sweep(id))
@@ -344,7 +345,8 @@ bool is_transposable(const Access& access, int lane_axis, int step_axis) {
 
 bool order_matters(const Nest& nest) {
   return std::ranges::any_of(fuse::nodes_of<structured::Reducer>(nest), [&](NodeId id) {
-    return rounds(std::get<structured::Reducer>(nest.body[id].op), nest.body[id].type);
+    const auto& reducer = std::get<structured::Reducer>(nest.body[id].op);
+    return reducer.custom || rounds(reducer, nest.body[id].type);
   });
 }
 

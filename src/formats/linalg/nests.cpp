@@ -59,11 +59,7 @@ class BodyPrinter {
           if (load.predicate.empty()) return generic_.read(element);
           return generic_.read_if(print(load.predicate), element);
         },
-        [&](ScalarOp op) {
-          const auto operands = mapped(node.operands, [&](NodeId id) { return values_[id]; });
-          if (op == ScalarOp::Bitcast) return bitcast(body, operands[0], node.type);
-          return is_conversion(op) ? cast(body, operands[0], node.type) : apply(body, op, operands);
-        },
+        [&](ScalarOp) { return print_op(body, node, values_); },
         [&](Part part) {
           return cast(body, generic_.read(at_each_point(state_[part.position])), node.type);
         },
@@ -101,46 +97,43 @@ bool needs_float64(const Body& body, const Node& node, DType result, const Size&
          result == DType::Float32 && !is_contraction && !is_at_most(count, kLongestRunningTotal);
 }
 
-/// Where the result allows it, the state has the result's types at once, and no epilogue follows.
-TensorValue print_reduction(Block& block, Buffers& buffers, const Nest& nest, const Node& node) {
+/// The final state of the nest's reducer, if it has one. Where the result allows it, the state has
+/// the result's types at once, and no epilogue follows.
+std::vector<TensorValue> print_sweep(Block& block, Buffers& buffers, const Nest& nest) {
   const Body& body = nest.body;
+  const auto found = std::ranges::find_if(
+      body, [](const Node& node) { return std::holds_alternative<Reducer>(node.op); });
+  if (found == body.end()) return {};
+  const Node& node = *found;
   const auto& reducer = std::get<Reducer>(node.op);
-  const NodeId result = nest.stores.front().value;
-  const DType type = body[result].type;
-  const auto* part = std::get_if<Part>(&body[before_conversion(body, result)].op);
+  const DType type = body[nest.stores.front().value].type;
 
   BodyPrinter sweep(block, buffers, body, nest.axes);
   const NodeId narrow = before_conversion(body, node.operands[0]);
-  const bool stays_half = selects_element(reducer) && is_half(body[narrow].type);
+  const bool stays_half =
+      selects_element(reducer) && node.type == DType::Float32 && is_half(body[narrow].type);
   std::vector next{sweep.value(stays_half ? narrow : node.operands[0])};
-  if (has_index(reducer)) {
-    next.push_back(sweep.generic().body().integer(body.as_index(node.operands[1]), type));
-  } else if (state_parts(reducer) == 2) {
-    next.push_back(sweep.value(node.operands[1]));
+  for (const NodeId part : std::span(node.operands).subspan(1)) {
+    next.push_back(has_index(reducer) ? sweep.generic().body().integer(body.as_index(part), type)
+                                      : sweep.value(part));
   }
   if (needs_float64(body, node, type, sweep.generic().reduced_count())) {
     for (Value& term : next) term = cast(sweep.generic().body(), term, DType::Float64);
   }
-  std::vector<TensorValue> state = reduce(block, sweep.generic(), reducer, next);
-  if (part && state[part->position].type == type) return state[part->position];
-
-  BodyPrinter epilogue(block, buffers, body, parallel_axes(sweep.generic().result_shape()), state);
-  return epilogue.generic().finish_map(epilogue.value(result));
+  return reduce(block, sweep.generic(), reducer, next);
 }
 
-/// What the nest stores, as a tensor of `shape`, the extents of its kept axes.
-TensorValue print_result(Block& block, Buffers& buffers, const Nest& nest, const Shape& shape) {
-  const NodeId result = nest.stores.front().value;
-  for (const Node& node : nest.body) {
-    if (std::holds_alternative<Reducer>(node.op))
-      return print_reduction(block, buffers, nest, node);
-  }
-  const auto* index = std::get_if<structured::Index>(&nest.body[result].op);
-  if (index && !varies(index->value)) {
-    return filled(block, block.integer(index->value, nest.body[result].type), shape);
-  }
-  if (auto tensor = print_borders(block, buffers, nest.body, result, shape)) return *tensor;
-  BodyPrinter map(block, buffers, nest.body, nest.axes);
+/// What a nest stores, as a tensor of `shape`, the extents of its kept axes.
+TensorValue print_result(Block& block, Buffers& buffers, const Body& body, NodeId result,
+                         const Shape& shape, const std::vector<TensorValue>& state) {
+  const DType type = body[result].type;
+  const auto* part = std::get_if<Part>(&body[before_conversion(body, result)].op);
+  if (part && state[part->position].type == type) return state[part->position];
+  const auto* index = std::get_if<structured::Index>(&body[result].op);
+  if (index && !varies(index->value))
+    return filled(block, block.integer(index->value, type), shape);
+  if (auto tensor = print_borders(block, buffers, body, result, shape)) return *tensor;
+  BodyPrinter map(block, buffers, body, parallel_axes(shape), state);
   return map.generic().finish_map(map.value(result));
 }
 
@@ -165,19 +158,20 @@ std::vector<Range> stored_box(const Nest& nest) {
 }  // namespace
 
 void print_nest(Block& block, Buffers& buffers, const Nest& nest) {
-  ensure(nest.stores.size() == 1, "a nest has been fused");
-  const auto& [access, value] = nest.stores.front();
-  const Shape shape = shape_of(access);
   const std::vector<Range> box = stored_box(nest);
   if (contains(counts(box), 0)) return;
-  if (box != whole_ranges(shape)) {
-    const TensorValue part = print_result(block, buffers, nest, counts(box));
-    buffers.set(access.buffer,
-                insert_slice(block, part, buffers.tensor(access.buffer, shape), box));
-  } else if (std::optional<View> view = as_view(buffers, nest.body[value], shape)) {
-    buffers.set(access.buffer, std::move(*view));
-  } else {
-    buffers.set(access.buffer, print_result(block, buffers, nest, shape));
+  const std::vector<TensorValue> state = print_sweep(block, buffers, nest);
+  for (const auto& [access, value] : nest.stores) {
+    const Shape shape = shape_of(access);
+    if (box != whole_ranges(shape)) {
+      const TensorValue part = print_result(block, buffers, nest.body, value, counts(box), state);
+      buffers.set(access.buffer,
+                  insert_slice(block, part, buffers.tensor(access.buffer, shape), box));
+    } else if (std::optional<View> view = as_view(buffers, nest.body[value], shape)) {
+      buffers.set(access.buffer, std::move(*view));
+    } else {
+      buffers.set(access.buffer, print_result(block, buffers, nest.body, value, shape, state));
+    }
   }
 }
 

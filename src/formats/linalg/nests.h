@@ -4,7 +4,8 @@
 
 namespace tilefold::linalg {
 
-/// Adds the ops for a nest that has one store and at most one reducer.
+/// Adds the ops for a nest that has not been fused: it has at most one reducer, and its stores
+/// fill the same box.
 void print_nest(Block& block, Buffers& buffers, const structured::Nest& nest);
 
 }  // namespace tilefold::linalg

@@ -1,6 +1,7 @@
 #include "formats/linalg/reducers.h"
 
 #include "formats/linalg/scalars.h"
+#include "structured/custom_reducer.h"
 
 namespace tilefold::linalg {
 namespace {
@@ -21,9 +22,26 @@ Value extreme(Block& body, const Reducer& reducer, const Value& best, const Valu
   return apply(body, seeks_least(reducer) ? Min : Max, {best, next});
 }
 
+std::vector<Value> call(Block& body, const structured::Formula& combine,
+                        const std::vector<Value>& state, const std::vector<Value>& next) {
+  std::vector<Value> values;
+  for (const structured::Node& node : combine.body) {
+    if (const auto* argument = std::get_if<structured::Argument>(&node.op)) {
+      const int at = argument->position;
+      values.push_back(at < length(state) ? state[at] : next[at - length(state)]);
+    } else if (const auto* constant = std::get_if<Scalar>(&node.op)) {
+      values.push_back(body.constant(*constant));
+    } else {
+      values.push_back(print_op(body, node, values));
+    }
+  }
+  return mapped(combine.results, [&](structured::NodeId id) { return values[id]; });
+}
+
 std::vector<Value> accumulate(Block& body, const Reducer& reducer, const std::vector<Value>& state,
                               const std::vector<Value>& next) {
   using enum ScalarOp;
+  if (reducer.custom) return call(body, reducer.custom->combine, state, next);
   if (selects_element(reducer)) return {extreme(body, reducer, state[0], next[0])};
   if (reducer.kind != Kind::SumApart) {
     return {apply(body, reducer.kind == Kind::Sum ? Add : Mul, {state[0], next[0]})};

@@ -192,4 +192,11 @@ Value compare(Block& block, std::string_view predicate, const Value& a, const Va
 
 Value is_nan(Block& block, const Value& value) { return compare(block, "uno", value, value); }
 
+Value print_op(Block& block, const structured::Node& node, const std::vector<Value>& values) {
+  const auto op = std::get<ScalarOp>(node.op);
+  const auto operands = mapped(node.operands, [&](structured::NodeId id) { return values[id]; });
+  if (op == ScalarOp::Bitcast) return bitcast(block, operands[0], node.type);
+  return is_conversion(op) ? cast(block, operands[0], node.type) : apply(block, op, operands);
+}
+
 }  // namespace tilefold::linalg

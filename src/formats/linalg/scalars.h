@@ -6,12 +6,15 @@
 #include <vector>
 
 #include "formats/linalg/block.h"
-#include "structured/scalar_op.h"
+#include "structured/body.h"
 
 namespace tilefold::linalg {
 
 /// Any op but a conversion.
 Value apply(Block& block, ScalarOp op, const std::vector<Value>& operands);
+
+/// A node that holds a ScalarOp. `values` has those of the nodes before it.
+Value print_op(Block& block, const structured::Node& node, const std::vector<Value>& values);
 
 Value cast(Block& block, const Value& value, DType to);
 Value bitcast(Block& block, const Value& value, DType to);

@@ -62,21 +62,25 @@ Value arg_reduce(Value value, Reducer reducer, Axes axes, bool keepdims, DType i
   if (axes.empty()) return broadcast_to(constant(graph, Scalar{index_type}), value.shape());
   axes = normalize_axes(value, axes);
 
-  Facts& facts = graph.facts();
   const Shape reduced = split(value.shape(), axes).reduced;
+  if (index_type == DType::Int32) {
+    graph.facts().require(Relation::AtMost, product(reduced), kMaxInt32 + 1,
+                          graph.rule("there are more elements than an int32 index can count"));
+  }
+  return add_reduction(value, {reducer, axes, position_type(graph, reducer, reduced)}, keepdims,
+                       index_type);
+}
+
+DType position_type(Graph& graph, const Reducer& reducer, const Shape& reduced) {
+  Facts& facts = graph.facts();
   const std::string rule = graph.rule(reducer.kind == Reducer::Kind::ArgMax
                                           ? "cannot take the arg-maximum over an empty axis"
                                           : "cannot take the arg-minimum over an empty axis");
   for (const Size& size : reduced) facts.require(Relation::AtMost, 1, size, rule);
-  const Size count = product(reduced);
-  if (index_type == DType::Int32) {
-    facts.require(Relation::AtMost, count, kMaxInt32 + 1,
-                  graph.rule("there are more elements than an int32 index can count"));
-  }
   // Narrow positions fill twice as many lanes.
-  const bool is_short = facts.guess(Relation::AtMost, count, kMaxInt32, Confidence::NearlyCertain);
-  return add_reduction(value, {reducer, axes, is_short ? DType::Int32 : DType::Int64}, keepdims,
-                       index_type);
+  const bool is_short =
+      facts.guess(Relation::AtMost, product(reduced), kMaxInt32, Confidence::NearlyCertain);
+  return is_short ? DType::Int32 : DType::Int64;
 }
 
 BufferId lower(const op::Reduce& op, const Node& node, Lowering& lowering) {

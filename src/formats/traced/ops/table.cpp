@@ -13,6 +13,7 @@ const OpBuilder& find_builder(std::string_view name) {
              elementwise_ops(),
              size_ops(),
              reduction_ops(),
+             definition_ops(),
              movement_ops(),
          }) {
       for (const OpBuilder& op : family) by_name.emplace(op.name, op);

@@ -20,6 +20,7 @@ Family elementwise_ops();
 Family size_ops();
 Family reduction_ops();
 Family movement_ops();
+Family definition_ops();
 
 const OpBuilder& find_builder(std::string_view name);
 
