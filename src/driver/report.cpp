@@ -120,7 +120,9 @@ void add_bodies(Report& report, const structured::Control& control, const fuse::
   const int entry = length(report.kernels) - 1;
   for (int k = 0; k < length(control.bodies); ++k) {
     const fuse::Kernels& body = kernels.bodies[control.bodies[k]];
-    const bool has_sizes = dims && body.facts.first_failure(*dims) == nullptr;
+    // A For is shown at its first trip.
+    const bool has_sizes =
+        dims && control.flow != Flow::With && body.facts.first_failure(*dims) == nullptr;
     const int first = length(report.kernels);
     add_kernels(report, body, notes.bodies[control.bodies[k]], has_sizes ? dims : std::nullopt);
     report.kernels[entry].stages.push_back(fmt::format(

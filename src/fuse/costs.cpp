@@ -20,7 +20,15 @@ double estimate(const Factor& factor) {
   const double right = fuse::estimate(factor.right);
   if (factor.op == Factor::Op::FloorDiv || factor.op == Factor::Op::ExactDiv)
     return right == 0 ? 0 : left / right;
-  return factor.op == Factor::Op::Min ? std::min(left, right) : std::max(left, right);
+  if (factor.op != Factor::Op::Min) return std::max(left, right);
+  // What is left of an axis after an offset comes out as nothing, yet nearly every block is full.
+  const auto is_remainder = [](const Size& size, double value) {
+    return value <= 0 &&
+           std::ranges::any_of(size.terms(), [](const Term& term) { return term.coefficient < 0; });
+  };
+  if (is_remainder(factor.left, left) || is_remainder(factor.right, right))
+    return std::max(left, right);
+  return std::min(left, right);
 }
 
 }  // namespace

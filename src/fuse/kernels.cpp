@@ -178,8 +178,8 @@ std::string to_string(const Kernels& kernels) {
         step, [&](const Kernel& kernel) { return to_string(kernel, kernels, names); },
         [&](const Call& call) { return to_string(call, names) + "\n"; },
         [&](const Control& control) {
-          const auto body = [&](int k) { return to_string(kernels.bodies[control.bodies[k]]); };
-          return to_string(control, {body(0), body(1)}, names) + "\n";
+          const auto body = [&](int id) { return to_string(kernels.bodies[id]); };
+          return to_string(control, mapped(control.bodies, body), names) + "\n";
         });
   }
   return text;

@@ -130,6 +130,9 @@ void specialize(const Graph& graph, std::vector<NodeId> nodes, std::vector<Size>
   }
   std::set<int> unknown;
   for (const Size& size : sizes) {
+    if (graph.facts().is_local(graph.facts().simplify(size))) {
+      graph.fail("a size that decides the program's structure cannot depend on a loop or on data");
+    }
     for (const Symbol symbol : symbols(graph.facts().simplify(size))) unknown.insert(symbol.id);
   }
   if (read_inputs.empty() && unknown.empty()) return;

@@ -58,6 +58,14 @@ struct NeedsSpecialization : std::exception {
   const char* what() const noexcept override { return "the graph needs specialising"; }
 };
 
+/// An integer that has become a size. The nodes from `first` on will be the body of a `Flow::With`.
+struct Measure {
+  NodeId value = 0, first = 0;
+  Symbol symbol;
+  std::string origin;
+  std::string rule;  ///< what a negative value breaks
+};
+
 /// Tensor ops in order of dependence. The functions of ops.h add to it.
 class Graph {
  public:
@@ -79,6 +87,8 @@ class Graph {
   Value intern(Node node);
   /// Keeps `intern` from reusing the nodes from `first` on, which belong to a finished body.
   void retire(NodeId first);
+  /// Those whose bodies are still being built, outermost first.
+  std::vector<Measure>& measures() { return measures_; }
 
   /// Names the user's node that the nodes added from now on come from, as in
   /// `node "scores" (MatMul)`.
@@ -108,6 +118,7 @@ class Graph {
   Facts facts_;
   Nodes nodes_;
   std::unordered_multimap<std::uint64_t, NodeId> by_hash_;
+  std::vector<Measure> measures_;
   std::vector<Port> inputs_;
   std::vector<Output> outputs_;
   std::vector<std::string> origins_{""};

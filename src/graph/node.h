@@ -2,7 +2,6 @@
 
 // The ops of the graph level. An op holds only what its operands and its result's shape do not say.
 
-#include <array>
 #include <cstdint>
 #include <deque>
 #include <memory>
@@ -12,6 +11,7 @@
 
 #include "routines/routine.h"
 #include "shape/facts.h"
+#include "shape/scope.h"
 #include "shape/signature.h"
 #include "structured/reducer.h"
 #include "structured/scalar_op.h"
@@ -139,8 +139,9 @@ struct Call {
 /// An if or a loop. The node's value is its first result.
 struct Control {
   Flow flow;
-  std::array<std::shared_ptr<const Body>, 2> bodies;
+  std::vector<std::shared_ptr<const Body>> bodies;
   std::vector<Port> results;
+  Scope scope;
   bool operator==(const Control& other) const { return bodies == other.bodies; }
 };
 

@@ -8,6 +8,7 @@
 #include <functional>
 #include <optional>
 #include <span>
+#include <string_view>
 #include <utility>
 #include <vector>
 
@@ -118,5 +119,22 @@ Values if_else(Value condition, const std::function<Values()>& then,
 /// shapes.
 Values loop(const Values& initial, const std::function<Value(const Values&)>& condition,
             const std::function<Values(const Values&)>& body);
+
+// Blocks
+
+/// Runs `body` at each of the offsets 0, `step`, 2 `step` and so on, below `stop`. It gives the
+/// next carried values, and then any number of blocks, each with the extent that `block` has at
+/// that offset along `axis`. The results are the last carried values, and then the assembled
+/// blocks.
+Values for_each_offset(Graph& graph, const Size& stop, const Size& step, const Values& initial,
+                       std::int64_t axis,
+                       const std::function<Values(const Size& offset, const Values&)>& body);
+/// `size` positions from `offset` on, or as many as there are.
+Value block(Value value, int axis, const Size& offset, const Size& size);
+/// The size that an integer of rank 0 holds. A negative one breaks `rule`. If it depends on data,
+/// no result of the body or the graph that is being built may have it in its shape.
+Size measure(Value value, std::string_view rule);
+/// Ends the scopes of all measures but the first `kept`, and gives what stands for `results` then.
+Values close_measures(Graph& graph, Values results, int kept = 0);
 
 }  // namespace tilefold::graph

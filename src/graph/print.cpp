@@ -60,7 +60,9 @@ std::string describe(const Graph& graph, const Op& op, bool is_in_body) {
         return fmt::format("gather [{}]", fmt::join(axes, ", "));
       },
       [](const op::Call& op) { return "call " + to_string(op.routine); },
-      [](const op::Control& op) { return std::string(name(op.flow)); },
+      [&](const op::Control& op) {
+        return fmt::format("{}{}", name(op.flow), to_string(op.scope, graph.facts().dim_names()));
+      },
       [](const op::Result& op) { return fmt::format("result {}", op.position); },
       [](const op::Carried&) { return std::string("carried"); });
 }

@@ -96,7 +96,9 @@ class NodeCheck {
   bool operator()(const op::Control& op) const {
     const auto types = mapped(node_.operands, [&](NodeId id) { return nodes_[id].type; });
     for (const auto& body : op.bodies) verify(body->nodes, types, body->results);
-    const int leading = op.flow == Flow::If ? 1 : length(op.results);
+    const int leading = op.flow == Flow::If || op.flow == Flow::With
+                            ? 1
+                            : length(op.results) - length(op.scope.axes);
     return arity() >= leading && !op.results.empty() && op.results[0].type == node_.type;
   }
   bool operator()(const op::Result& op) const {

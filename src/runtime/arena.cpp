@@ -33,4 +33,24 @@ void ArenaLayout::give_back(std::int64_t offset, std::int64_t bytes) {
   }
 }
 
+ArenaPool::Lease::Lease(ArenaPool& pool) : pool_(pool) {
+  const std::scoped_lock lock(pool_.mutex_);
+  if (pool_.idle_.empty()) return;
+  piece_ = std::move(pool_.idle_.back());
+  pool_.idle_.pop_back();
+}
+
+ArenaPool::Lease::~Lease() {
+  const std::scoped_lock lock(pool_.mutex_);
+  pool_.idle_.push_back(std::move(piece_));
+}
+
+std::intptr_t ArenaPool::Lease::resize(std::int64_t bytes) {
+  if (bytes > piece_.bytes) {
+    piece_ = {};
+    piece_ = {allocate(bytes), bytes};
+  }
+  return reinterpret_cast<std::intptr_t>(piece_.memory.get());
+}
+
 }  // namespace tilefold::runtime

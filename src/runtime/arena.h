@@ -2,6 +2,9 @@
 
 #include <cstdint>
 #include <map>
+#include <memory>
+#include <mutex>
+#include <vector>
 
 namespace tilefold::runtime {
 
@@ -18,6 +21,35 @@ class ArenaLayout {
  private:
   std::map<std::int64_t, std::int64_t> gaps_;  ///< from where each starts to where it ends
   std::int64_t end_ = 0;
+};
+
+/// Keeps as many pieces of memory as have been in use at once. Any thread may use it.
+class ArenaPool {
+  struct Piece {
+    std::shared_ptr<void> memory;
+    std::int64_t bytes = 0;
+  };
+
+ public:
+  /// A piece of memory for as long as it lives.
+  class Lease {
+   public:
+    explicit Lease(ArenaPool& pool);
+    Lease(const Lease&) = delete;
+    Lease& operator=(const Lease&) = delete;
+    ~Lease();
+
+    /// The address of this many undefined bytes, in place of those that it gave before.
+    std::intptr_t resize(std::int64_t bytes);
+
+   private:
+    ArenaPool& pool_;
+    Piece piece_;
+  };
+
+ private:
+  std::mutex mutex_;
+  std::vector<Piece> idle_;
 };
 
 }  // namespace tilefold::runtime

@@ -75,11 +75,29 @@ class Binder {
       }
     }
     binding_.arena_bytes = arena_.bytes();
+    binding_.threads = threads_;
+    binding_.premises = std::move(premises_);
     return std::move(binding_);
   }
 
  private:
-  std::int64_t value(const Size& size) const { return evaluate(size, dims_); }
+  /// The size in terms of the plan's own symbols, which are all that a later trip has.
+  Size without_block_sizes(const Size& size) const {
+    return substitute(size, [&](Symbol symbol) {
+      return symbol.id < plan_.dim_count() ? Size(symbol) : Size(dims_[symbol.id]);
+    });
+  }
+
+  /// Each size that shapes the binding must be read through this.
+  std::int64_t value(const Size& size) const {
+    const std::int64_t result = evaluate(size, dims_);
+    if (plan_.facts.is_local(size)) premises_.emplace(without_block_sizes(size), result);
+    return result;
+  }
+
+  std::vector<std::int64_t> value(const Shape& shape) const {
+    return mapped(shape, [&](const Size& size) { return value(size); });
+  }
 
   std::int64_t bytes(BufferId id) const {
     return checked_mul(value(plan_.buffers[id].count), size_of(plan_.buffers[id].type));
@@ -105,8 +123,7 @@ class Binder {
 
   std::vector<BoundView> bound(const std::vector<View>& views) const {
     return mapped(views, [&](const View& view) {
-      return BoundView{addresses_[view.buffer], plan_.buffers[view.buffer].type,
-                       evaluate(view.shape, dims_)};
+      return BoundView{addresses_[view.buffer], plan_.buffers[view.buffer].type, value(view.shape)};
     });
   }
 
@@ -118,6 +135,7 @@ class Binder {
   Binding bind_body(int id) const {
     const Plan& body = plan_.bodies[id];
     const auto dims = std::span(dims_).first(plan_.dim_count());
+    for (const Check& check : body.facts.checks()) value(Shape{check.left, check.right});
     try {
       if (const Check* failure = body.facts.first_failure(dims))
         throw Error(body.facts.explain(*failure, dims));
@@ -128,6 +146,7 @@ class Binder {
             "bytes",
             binding.arena_bytes, memory_limit());
       }
+      premises_.merge(binding.premises);
       return binding;
     } catch (const Error& error) {
       return {.error = error.what()};
@@ -135,20 +154,26 @@ class Binder {
   }
 
   void add(const Control& control) {
-    BoundControl work{control.flow, mapped(control.bodies, [&](int id) { return bind_body(id); }),
-                      bound(control.inputs), bound(control.outputs)};
     std::vector<Reservation> taken;
     const auto borrow = [&](std::int64_t bytes) {
       taken.push_back({.offset = arena_.take(bytes), .bytes = bytes});
       return Address{Address::kArena, taken.back().offset};
     };
-    work.bases = borrow(base_count(work) * std::int64_t{sizeof(std::intptr_t)});
-    work.arena = borrow(std::max(work.bodies[0].arena_bytes, work.bodies[1].arena_bytes));
-    if (control.flow == Flow::Loop) {
-      work.condition = borrow(1);
-      for (const View& view : control.outputs) work.spares.push_back(borrow(bytes(view.buffer)));
+    const bool is_loop = control.flow == Flow::Loop || control.flow == Flow::For;
+    std::vector<Address> spares(is_loop ? control.outputs.size() - control.scope.axes.size() : 0);
+    for (int k = 0; k < length(spares); ++k) spares[k] = borrow(bytes(control.outputs[k].buffer));
+    if (control.scope.dim >= 0) {
+      binding_.work.emplace_back(BoundScope{&control, &plan_.bodies[control.bodies[0]],
+                                            bound(control.inputs), bound(control.outputs), spares});
+    } else {
+      BoundControl work{control.flow, mapped(control.bodies, [&](int id) { return bind_body(id); }),
+                        bound(control.inputs), bound(control.outputs)};
+      work.bases = borrow(base_count(work) * std::int64_t{sizeof(std::intptr_t)});
+      work.arena = borrow(std::max(work.bodies[0].arena_bytes, work.bodies[1].arena_bytes));
+      if (is_loop) work.condition = borrow(1);
+      work.spares = spares;
+      binding_.work.emplace_back(std::move(work));
     }
-    binding_.work.emplace_back(std::move(work));
     for (const Reservation& reservation : taken) release(reservation);
   }
 
@@ -206,15 +231,15 @@ class Binder {
   std::int64_t bytes_to_divide(const Kernel& kernel, Passes passes) {
     constexpr int kStatesDiscount = 32;
     if (kernel.stages.size() > 1) return value(kernel.bytes_per_point * product(kernel.outer));
-    set_block_sizes({evaluate(kernel.outer, dims_)});
+    set_block_sizes({value(kernel.outer)});
     return lay_out(passes, Home::Scratch).bytes / kStatesDiscount;
   }
 
   /// Blocks of the outer axes, if there are enough to go round.
   std::optional<Launch> whole_blocks(const Kernel& kernel, Passes passes) {
-    Launch launch{.extents = evaluate(kernel.outer, dims_),
+    Launch launch{.extents = value(kernel.outer),
                   .threads = threads_for(cycles(passes), threads_),
-                  .chunks = evaluate(kernel.chunks, dims_)};
+                  .chunks = value(kernel.chunks)};
     const std::vector<Extent> outer = shared_grid(passes, launch.extents);
     const std::int64_t touched = bytes_to_divide(kernel, passes);
     // Top-k takes a row's chunks in order, so phases would have to store the rows.
@@ -256,8 +281,8 @@ class Binder {
   /// With too few blocks to go round, there is one, and the threads share each pass of it. The
   /// streamed passes still go block by block, as their chunks make more blocks.
   void add_in_phases(const Kernel& kernel, Passes passes) {
-    const std::vector<std::int64_t> outer = evaluate(kernel.outer, dims_);
-    const std::vector<std::int64_t> chunks = evaluate(kernel.chunks, dims_);
+    const std::vector<std::int64_t> outer = value(kernel.outer);
+    const std::vector<std::int64_t> chunks = value(kernel.chunks);
     set_block_sizes({outer, outer, chunks});
     const bool can_stream = !has_selection(passes);
     const Reservation scratch = reserve(passes, Home::Scratch, 1);
@@ -277,12 +302,11 @@ class Binder {
   void add_stream(const Kernel& kernel, Passes passes) {
     Shape shared = kernel.outer;
     shared.insert(shared.end(), kernel.chunks.begin(), kernel.chunks.end());
-    Launch launch{.extents = evaluate(shared, dims_),
-                  .threads = threads_for(cycles(passes), threads_)};
+    Launch launch{.extents = value(shared), .threads = threads_for(cycles(passes), threads_)};
     launch.blocks =
         parallel_blocks(shared_grid(passes, launch.extents), cycles(passes), launch.threads,
                         value(kernel.bytes_per_point * product(shared)) / plan_.block_bytes);
-    set_block_sizes({evaluate(kernel.outer, dims_), launch.blocks.sizes});
+    set_block_sizes({value(kernel.outer), launch.blocks.sizes});
     add_launch(passes, std::move(launch), {Home::Chunks});
   }
 
@@ -352,6 +376,10 @@ class Binder {
       result.offer = routines::offer_function(selection->type, selection->largest);
       result.element_bytes = size_of(selection->type);
     }
+    for (int k = 0; k < length(pass.sizes); ++k) {
+      if (plan_.facts.is_local(pass.sizes[k]))
+        result.moving_sizes.emplace_back(k, without_block_sizes(pass.sizes[k]));
+    }
     for (const GridAxis& axis : pass.grid)
       result.ranges.insert(result.ranges.end(), {0, value(axis.extent)});
     return result;
@@ -363,6 +391,7 @@ class Binder {
   std::vector<Address> addresses_;
   ArenaLayout arena_;
   Binding binding_;
+  mutable std::map<Size, std::int64_t> premises_;
 };
 
 }  // namespace

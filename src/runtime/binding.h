@@ -1,8 +1,12 @@
 #pragma once
 
 #include <cstdint>
+#include <map>
+#include <memory>
+#include <mutex>
 #include <span>
 #include <string>
+#include <utility>
 #include <variant>
 #include <vector>
 
@@ -32,6 +36,8 @@ struct BoundPass {
   std::int64_t element_bytes = 0;   ///< for top-k
   std::vector<Address> buffers;
   std::vector<std::int64_t> sizes;
+  /// Those of the sizes that mention a local symbol, by position. Each run evaluates them anew.
+  std::vector<std::pair<int, Size>> moving_sizes;
   std::vector<std::int64_t> ranges;  ///< of the whole grid
   std::vector<int> cut_axes;         ///< for each axis of its launch, the place in the grid
   /// Whether it takes the chunks of a block of its launch in order, a few at a time.
@@ -73,15 +79,33 @@ struct BoundControl {
   std::vector<Address> spares;
 };
 
+/// The bindings of one body that were used last, the latest first.
+struct RecentBindings {
+  std::mutex mutex;
+  std::vector<std::shared_ptr<const Binding>> bindings;
+};
+
+/// A For or a With. Its body is bound when it runs, since only then does its symbol have a value.
+struct BoundScope {
+  const Control* control = nullptr;
+  const Plan* body = nullptr;
+  std::vector<BoundView> inputs, outputs;
+  std::vector<Address> spares;  ///< as a loop's, for the carried outputs
+  std::shared_ptr<RecentBindings> recent = std::make_shared<RecentBindings>();
+};
+
 struct Timing;
 
 /// Steps of a plan at known sizes: variants chosen, memory laid out and work divided.
 struct Binding {
-  std::vector<std::variant<Launch, BoundCall, BoundControl>> work;
+  std::vector<std::variant<Launch, BoundCall, BoundControl, BoundScope>> work;
   std::vector<int> steps;  ///< for each piece of work, the step that it is part of
   std::int64_t arena_bytes = 0;
+  int threads = 1;
   std::string error;         ///< for a body whose checks fail: what running it raises
   Timing* timing = nullptr;  ///< in a profiled call, where the steps' times go
+  /// The values of the local sizes that it was made for. It serves each trip at which they hold.
+  std::map<Size, std::int64_t> premises;
 };
 
 inline int base_count(const BoundControl& control) {

@@ -3,8 +3,8 @@
 #include <algorithm>
 #include <array>
 #include <functional>
-#include <numeric>
 
+#include "runtime/control.h"
 #include "runtime/selection.h"
 #include "shape/integers.h"
 #include "support/containers.h"
@@ -14,18 +14,6 @@
 
 namespace tilefold::runtime {
 namespace {
-
-using Bases = std::span<const std::intptr_t>;
-
-// Addresses are worked out as integers, since a block's scratch may start outside any object.
-template <typename T = void>
-T* pointer(std::intptr_t place) {
-  return reinterpret_cast<T*>(place);  // NOLINT(performance-no-int-to-ptr)
-}
-
-std::intptr_t locate(const Address& address, Bases bases) {
-  return bases[address.base] + address.offset;
-}
 
 void* locate(const Address& address, Bases bases, int worker, const std::int64_t* block_start) {
   std::intptr_t place = locate(address, bases) + worker * address.worker_stride;
@@ -52,7 +40,7 @@ struct Box {
   }
 };
 
-void run_pass(const BoundPass& pass, const Box& box, Bases bases, int worker) {
+void run_pass(const BoundPass& pass, const Box& box, Bases bases, Dims dims, int worker) {
   std::array<void*, kMostPassBuffers> buffers;
   std::array<std::int64_t, std::size_t{2} * kMostGridAxes> ranges;
   for (int i = 0; i < length(pass.buffers); ++i)
@@ -63,24 +51,31 @@ void run_pass(const BoundPass& pass, const Box& box, Bases bases, int worker) {
     ranges[place] = box.start[axis];
     ranges[place + 1] = box.end[axis];
   }
-  if (pass.offer) return run_selection(pass, buffers.data(), ranges.data());
-  pass.entry(buffers.data(), pass.sizes.data(), ranges.data());
+  const std::int64_t* sizes = pass.sizes.data();
+  std::vector<std::int64_t> moved;
+  if (!pass.moving_sizes.empty()) {
+    moved = pass.sizes;
+    for (const auto& [k, size] : pass.moving_sizes) moved[k] = evaluate(size, dims);
+    sizes = moved.data();
+  }
+  if (pass.offer) return run_selection(pass, buffers.data(), sizes, ranges.data());
+  pass.entry(buffers.data(), sizes, ranges.data());
 }
 
-void run_block(const Launch& launch, Bases bases, std::int64_t block, int worker) {
+void run_block(const Launch& launch, Bases bases, Dims dims, std::int64_t block, int worker) {
   Box box;
   box.place(0, launch.extents, launch.blocks, block);
   for (auto pass = launch.passes.begin(); pass != launch.passes.end();) {
     const auto after =
         std::ranges::find(pass, launch.passes.end(), false, &BoundPass::walks_chunks);
     if (after == pass) {
-      run_pass(*pass++, box, bases, worker);
+      run_pass(*pass++, box, bases, dims, worker);
       continue;
     }
     for (std::int64_t chunks = 0; chunks < launch.chunk_blocks.count; ++chunks) {
       box.place(length(launch.extents), launch.chunks, launch.chunk_blocks, chunks);
       for (const BoundPass& streamed : std::span(pass, after))
-        run_pass(streamed, box, bases, worker);
+        run_pass(streamed, box, bases, dims, worker);
     }
     pass = after;
   }
@@ -97,73 +92,43 @@ void run_call(const BoundCall& bound, Bases bases, int threads) {
   }
 }
 
-/// Points the bodies' bases at the step's own inputs and outputs.
-std::span<std::intptr_t> enter(const BoundControl& control, Bases bases) {
-  const std::span inner(pointer<std::intptr_t>(locate(control.bases, bases)), base_count(control));
-  inner[Address::kAbsolute] = 0;
-  inner[Address::kArena] = locate(control.arena, bases);
-  int base = Address::kFirstInput;
-  for (const BoundView& view : control.inputs) inner[base++] = locate(view.address, bases);
-  for (const BoundView& view : control.outputs) inner[base++] = locate(view.address, bases);
-  return inner;
-}
-
-bool is_true(std::intptr_t place) { return *pointer<std::uint8_t>(place) != 0; }
-
-void copy_into(const BoundView& view, Bases bases, std::intptr_t source) {
-  const auto* from = pointer<std::uint8_t>(source);
-  auto* to = pointer<std::uint8_t>(locate(view.address, bases));
-  if (from == to) return;
-  const std::int64_t bytes = std::accumulate(view.shape.begin(), view.shape.end(),
-                                             std::int64_t{size_of(view.type)}, std::multiplies());
-  if (view.type == DType::Bool) {
-    std::transform(from, from + bytes, to, [](std::uint8_t byte) { return byte != 0; });
-  } else {
-    std::copy_n(from, bytes, to);
+void collect_generated_passes(Binding& binding, std::vector<BoundPass*>& passes) {
+  for (auto& work : binding.work) {
+    if (auto* launch = std::get_if<Launch>(&work)) {
+      for (BoundPass& pass : launch->passes) {
+        if (!pass.offer) passes.push_back(&pass);
+      }
+    } else if (auto* control = std::get_if<BoundControl>(&work)) {
+      for (Binding& body : control->bodies) collect_generated_passes(body, passes);
+    }
   }
-}
-
-void run_if(const BoundControl& branch, Bases bases, int threads, const Poll& poll) {
-  const Bases inner = enter(branch, bases);
-  execute(branch.bodies[is_true(inner[Address::kFirstInput]) ? 0 : 1], inner, threads, poll);
-}
-
-/// The first iteration reads the initial values where they are. From then on each reads what the
-/// last one wrote, and writes the outputs or the spares, in turn.
-void run_loop(const BoundControl& loop, Bases bases, int threads, const Poll& poll) {
-  const int count = length(loop.outputs);
-  const std::span<std::intptr_t> inner = enter(loop, bases);
-  const auto carried = inner.subspan(Address::kFirstInput, count), results = inner.last(count);
-  for (bool writes_spares = false;; writes_spares = !writes_spares) {
-    results[0] = locate(loop.condition, bases);
-    execute(loop.bodies[0], inner, threads, poll);
-    if (!is_true(results[0])) break;
-    for (int k = 0; k < count; ++k)
-      results[k] = locate(writes_spares ? loop.spares[k] : loop.outputs[k].address, bases);
-    execute(loop.bodies[1], inner, threads, poll);
-    std::ranges::copy(results, carried.begin());
-    if (poll) poll();
-  }
-  for (int k = 0; k < count; ++k) copy_into(loop.outputs[k], bases, carried[k]);
 }
 
 }  // namespace
 
-void execute(const Binding& binding, Bases bases, int threads, const Poll& poll) {
+Binding link(Binding binding, const Resolver& resolve) {
+  std::vector<BoundPass*> passes;
+  collect_generated_passes(binding, passes);
+  const std::vector<Entry> entries =
+      resolve(mapped(passes, [](const BoundPass* pass) { return pass->function; }));
+  for (int i = 0; i < length(passes); ++i) passes[i]->entry = entries[i];
+  return binding;
+}
+
+void execute(const Binding& binding, Bases bases, const Context& context) {
   if (!binding.error.empty()) throw Error(binding.error);
   for (const auto& work : binding.work) {
     match(
         work,
         [&](const Launch& launch) {
-          parallel_for(launch.blocks.count, launch.threads,
-                       [&launch, &bases](std::int64_t block, int worker) {
-                         run_block(launch, bases, block, worker);
-                       });
+          const auto task = [&](std::int64_t block, int worker) {
+            run_block(launch, bases, context.dims, block, worker);
+          };
+          parallel_for(launch.blocks.count, launch.threads, std::cref(task));
         },
-        [&](const BoundCall& call) { run_call(call, bases, threads); },
-        [&](const BoundControl& control) {
-          (control.flow == Flow::If ? run_if : run_loop)(control, bases, threads, poll);
-        });
+        [&](const BoundCall& call) { run_call(call, bases, context.threads); },
+        [&](const BoundControl& control) { run_control(control, bases, context); },
+        [&](const BoundScope& scope) { run_scope(scope, bases, context); });
   }
 }
 

@@ -1,14 +1,50 @@
 #pragma once
 
 #include <cstdint>
+#include <functional>
 #include <span>
+#include <vector>
 
+#include "runtime/arena.h"
 #include "runtime/binding.h"
 
 namespace tilefold::runtime {
 
-/// Does the binding's work. `bases` has the addresses that `Address::base` refers to.
-void execute(const Binding& binding, std::span<const std::intptr_t> bases, int threads,
-             const Poll& poll);
+/// Gives the machine code of some of a plan's functions.
+using Resolver = std::function<std::vector<Entry>(const std::vector<int>& functions)>;
+
+/// The addresses that `Address::base` refers to.
+using Bases = std::span<const std::intptr_t>;
+using Dims = std::span<const std::int64_t>;
+
+/// What all calls of a plan share.
+struct Services {
+  Resolver resolve;
+  Poll poll;
+  ArenaPool arenas;  ///< for the bodies that are bound when they run
+};
+
+/// What a call, or one trip of a loop in it, runs with.
+struct Context {
+  Services& services;
+  Dims dims;
+  int threads = 1;
+};
+
+// Addresses are worked out as integers, since a block's scratch may start outside any object.
+template <typename T = void>
+T* pointer(std::intptr_t place) {
+  return reinterpret_cast<T*>(place);  // NOLINT(performance-no-int-to-ptr)
+}
+
+inline std::intptr_t locate(const Address& address, Bases bases) {
+  return bases[address.base] + address.offset;
+}
+
+/// Sets the entries of the binding's passes.
+Binding link(Binding binding, const Resolver& resolve);
+
+/// Does the binding's work.
+void execute(const Binding& binding, Bases bases, const Context& context);
 
 }  // namespace tilefold::runtime

@@ -1,6 +1,5 @@
 #pragma once
 
-#include <array>
 #include <cstdint>
 #include <memory>
 #include <optional>
@@ -10,6 +9,7 @@
 
 #include "routines/routine.h"
 #include "shape/facts.h"
+#include "shape/scope.h"
 #include "support/flow.h"
 #include "tilefold/tensor.h"
 
@@ -109,8 +109,9 @@ struct Call {
 /// A branch or a loop.
 struct Control {
   Flow flow = Flow::If;
-  std::array<int, 2> bodies{};  ///< into `Plan::bodies`
+  std::vector<int> bodies;  ///< into `Plan::bodies`
   std::vector<View> inputs, outputs;
+  Scope scope;
 };
 
 using Step = std::variant<Kernel, Call, Control>;

@@ -4,8 +4,6 @@
 #include <array>
 #include <map>
 
-#include "runtime/arena.h"
-#include "runtime/execute.h"
 #include "shape/integers.h"
 #include "support/containers.h"
 #include "support/memory.h"
@@ -55,36 +53,15 @@ void house_derived_buffers(Plan& plan) {
   }
 }
 
-void collect_generated_passes(Binding& binding, std::vector<BoundPass*>& passes) {
-  for (auto& work : binding.work) {
-    if (auto* launch = std::get_if<Launch>(&work)) {
-      for (BoundPass& pass : launch->passes) {
-        if (!pass.offer) passes.push_back(&pass);
-      }
-    } else if (auto* control = std::get_if<BoundControl>(&work)) {
-      for (Binding& body : control->bodies) collect_generated_passes(body, passes);
-    }
-  }
-}
-
 }  // namespace
 
-Binding Runner::link(Binding binding) const {
-  std::vector<BoundPass*> passes;
-  collect_generated_passes(binding, passes);
-  const std::vector<Entry> entries =
-      resolve_(mapped(passes, [](const BoundPass* pass) { return pass->function; }));
-  for (int i = 0; i < length(passes); ++i) passes[i]->entry = entries[i];
-  return binding;
-}
-
-void Runner::fill_derived_buffers(Plan& plan, int threads) const {
+void Runner::fill_derived_buffers(Plan& plan, int threads) {
   house_derived_buffers(plan);
   const std::vector<std::int64_t> no_dims(plan.dim_count());
   Binding binding = bind_steps(plan, plan.setup, no_dims, threads);
   const std::shared_ptr<void> arena = allocate(binding.arena_bytes);
-  execute(link(std::move(binding)), std::array{std::intptr_t{0}, address(arena.get())}, threads,
-          poll_);
+  execute(link(std::move(binding), services_.resolve),
+          std::array{std::intptr_t{0}, address(arena.get())}, {services_, no_dims, threads});
   for (Plan& body : plan.bodies) fill_derived_buffers(body, threads);
 }
 
@@ -116,23 +93,11 @@ std::shared_ptr<const Runner::Prepared> Runner::prepare(std::span<const std::int
       Prepared{{dims.begin(), dims.end()},
                threads,
                std::move(outputs),
-               link(bind_steps(plan_, plan_.steps, dims, threads))});
+               link(bind_steps(plan_, plan_.steps, dims, threads), services_.resolve)});
   const std::scoped_lock lock(mutex_);
   recent_.insert(recent_.begin(), prepared);
   if (length(recent_) > kMostBindings) recent_.pop_back();
   return prepared;
-}
-
-Runner::Arena Runner::take_arena(std::int64_t bytes) {
-  {
-    const std::scoped_lock lock(mutex_);
-    if (!idle_arenas_.empty()) {
-      Arena arena = std::move(idle_arenas_.back());
-      idle_arenas_.pop_back();
-      if (arena.bytes >= bytes) return arena;
-    }
-  }
-  return {allocate(bytes), bytes};
 }
 
 std::vector<Tensor> Runner::run(std::span<const Tensor> inputs, std::span<const std::int64_t> dims,
@@ -144,17 +109,14 @@ std::vector<Tensor> Runner::run(std::span<const Tensor> inputs, std::span<const 
     const bool is_given = i < length(out) && out[i] != nullptr;
     outputs.push_back(is_given ? *out[i] : with_new_elements(prepared->outputs[i]));
   }
-  Arena arena = take_arena(prepared->binding.arena_bytes);
+  ArenaPool::Lease arena(arenas_);
 
   std::vector<std::intptr_t> bases;
   bases.reserve(Address::kFirstInput + inputs.size() + outputs.size());
-  bases.insert(bases.end(), {0, address(arena.memory.get())});
+  bases.insert(bases.end(), {0, arena.resize(prepared->binding.arena_bytes)});
   for (const Tensor& input : inputs) bases.push_back(address(input.data()));
   for (const Tensor& output : outputs) bases.push_back(address(output.data()));
-  execute(prepared->binding, bases, threads, poll_);
-
-  const std::scoped_lock lock(mutex_);
-  idle_arenas_.push_back(std::move(arena));
+  execute(prepared->binding, bases, {services_, dims, threads});
   return outputs;
 }
 

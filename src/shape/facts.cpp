@@ -1,8 +1,12 @@
 #include "shape/facts.h"
 
 #include <algorithm>
+#include <iterator>
+#include <ranges>
 
+#include "shape/bounds.h"
 #include "shape/exact.h"
+#include "shape/scope.h"
 #include "support/containers.h"
 #include "support/error.h"
 
@@ -33,6 +37,13 @@ bool relies_on_checks(const Size& size) {
   });
 }
 
+/// The symbols of `size` that `other` lacks.
+std::vector<Symbol> own_symbols(const Size& size, const Size& other) {
+  std::vector<Symbol> own;
+  std::ranges::set_difference(symbols(size), symbols(other), std::back_inserter(own));
+  return own;
+}
+
 }  // namespace
 
 Size Facts::add_dim(std::string name, std::string meaning) {
@@ -52,7 +63,8 @@ bool Facts::knows(Relation relation, const Size& left, const Size& right) const 
 void Facts::require(Relation relation, const Size& left, const Size& right, const std::string& rule,
                     const std::vector<NamedSize>& subjects) {
   const Condition condition{relation, left, right};
-  if (!bodies_.empty()) return require_in_body({condition, Confidence::Certain, rule, subjects});
+  if (OpenBody* body = owner(condition))
+    return require_in_body(*body, {condition, Confidence::Certain, rule, subjects});
   if (const std::optional<bool> outcome = solver_.decide(condition); outcome != true) {
     Check check{condition, Confidence::Certain, rule, subjects};
     if (outcome) fail_always(check);
@@ -62,15 +74,43 @@ void Facts::require(Relation relation, const Size& left, const Size& right, cons
   solver_.learn(condition);
 }
 
-void Facts::require_in_body(Check check) {
+Facts::OpenBody* Facts::owner(const Condition& condition) {
+  for (OpenBody& body : std::views::reverse(bodies_)) {
+    if (!body.always_runs || uses_dim(condition.left, body.dim) ||
+        uses_dim(condition.right, body.dim))
+      return &body;
+  }
+  return nullptr;
+}
+
+void Facts::require_in_body(OpenBody& body, Check check) {
   if (guess(check.relation, check.left, check.right, Confidence::Plausible)) return;
   const bool is_false = refutes(check);
-  bodies_.back().push_back(std::move(check));
+  if (is_false && body.dim >= 0) fail_always(check);
+  body.checks.push_back(std::move(check));
   if (is_false) throw Unreachable();
 }
 
+Symbol Facts::enter_scope(Flow flow, std::string_view name, const Size& most) {
+  const std::string numbered = fmt::format("{}{}", name, locals_.size());
+  const Symbol symbol = *add_dim(numbered, numbered).symbol();
+  for (const Symbol& bounded : narrowed_by(symbol, simplify(most))) {
+    if (bounded.id == symbol.id && bounded.most >= 0 && bounded.most != Symbol::kNoBound)
+      solver_.learn({Relation::AtMost, symbol, bounded.most});
+  }
+  locals_.insert(symbol.id);
+  bodies_.push_back({.dim = symbol.id, .always_runs = flow == Flow::With});
+  return symbol;
+}
+
+bool Facts::is_local(const Size& size) const {
+  return !locals_.empty() && std::ranges::any_of(symbols(size), [&](Symbol symbol) {
+    return symbol.kind == Symbol::Kind::Dim && locals_.contains(symbol.id);
+  });
+}
+
 std::vector<Check> Facts::leave_body() {
-  std::vector<Check> checks = std::move(bodies_.back());
+  std::vector<Check> checks = std::move(bodies_.back().checks);
   bodies_.pop_back();
   return checks;
 }
@@ -79,6 +119,7 @@ Facts Facts::for_body(std::vector<Check> checks) const {
   Facts facts;
   for (int dim = 0; dim < length(names_); ++dim) facts.add_dim(names_[dim], meanings_[dim]);
   facts.checks_ = std::move(checks);
+  facts.locals_ = locals_;
   return facts;
 }
 
@@ -86,15 +127,29 @@ bool Facts::guess(Relation relation, const Size& left, const Size& right, Confid
   const Condition condition{relation, left, right};
   if (const std::optional<bool> outcome = solver_.decide(condition)) return *outcome;
   if (confidence < needed_) return false;
+  if (is_local(left) || is_local(right)) return guess_for_all_trips(condition, confidence);
   // A guess is tested by calls that skip the body too, and those may fail its checks.
-  const bool has_body_checks =
-      !std::ranges::all_of(bodies_, [](const auto& checks) { return checks.empty(); });
+  const bool has_body_checks = std::ranges::any_of(bodies_, [&](const OpenBody& body) {
+    return std::ranges::any_of(body.checks, [&](const Check& check) {
+      return !is_local(check.left) && !is_local(check.right);
+    });
+  });
   if (has_body_checks && (relies_on_checks(left) || relies_on_checks(right))) return false;
   checks_.push_back({condition, confidence});
   // Bounds steer the schedule, and with it the rounding. A row's bits must not depend on whether
   // its batch keeps to a guessed range.
   solver_.learn(condition, false);
   return true;
+}
+
+// The blocks that a loop takes from two tensors are equally long if the tensors are.
+bool Facts::guess_for_all_trips(const Condition& condition, Confidence confidence) {
+  if (condition.relation != Relation::Equal) return false;
+  const Size a = simplify(condition.left), b = simplify(condition.right);
+  const std::vector<Symbol> of_a = own_symbols(a, b), of_b = own_symbols(b, a);
+  return of_a.size() == 1 && of_b.size() == 1 && !is_local(of_a[0]) && !is_local(of_b[0]) &&
+         substitute(a, of_a[0], of_b[0]) == b &&
+         guess(Relation::Equal, of_a[0], of_b[0], confidence) && knows(Relation::Equal, a, b);
 }
 
 Size Facts::broadcast(const Size& left, const Size& right, const std::string& rule) {
@@ -112,15 +167,21 @@ Size Facts::broadcast(const Size& left, const Size& right, const std::string& ru
 }
 
 Size Facts::add_choice(Choice choice, std::string meaning) {
+  const auto varies = [&](const Check& check) {
+    return is_local(check.left) || is_local(check.right);
+  };
+  ensure(!is_local(choice.then) && !is_local(choice.otherwise) &&
+             std::ranges::none_of(choice.checks, varies),
+         "a size that is chosen when a call starts mentions a local symbol");
+  choice.dim = length(names_);
   choices_.push_back(std::move(choice));
   return add_dim(fmt::format("chosen{}", choices_.size() - 1), std::move(meaning));
 }
 
 void Facts::choose(std::span<std::int64_t> dims) const {
-  int dim = input_dims();
-  for (const auto& [checks, then, otherwise] : choices_) {
+  for (const auto& [checks, then, otherwise, dim] : choices_) {
     const Size& size = first_failure_of(checks, dims) == nullptr ? then : otherwise;
-    dims[dim++] = std::max<std::int64_t>(0, evaluate(size, dims));
+    dims[dim] = std::max<std::int64_t>(0, evaluate(size, dims));
   }
 }
 
@@ -142,6 +203,12 @@ std::string Facts::explain(const Check& check, std::span<const std::int64_t> dim
       if (check.relation == Relation::Divisible) subjects.front().name = "the whole";
       std::ranges::reverse(subjects);
     }
+  }
+  for (const int dim : locals_) {
+    const auto hides_it = [&](const NamedSize& subject) {
+      return !subject.size.symbol() && uses_dim(subject.size, dim);
+    };
+    if (std::ranges::any_of(subjects, hides_it)) subjects.push_back(name(Symbol::dim(dim)));
   }
   return fmt::format("{}, but {}", check.rule, enumerate(mapped(subjects, [&](const auto& subject) {
                        return fmt::format("{} is {}", subject.name, evaluate(subject.size, dims));

@@ -2,11 +2,14 @@
 
 #include <cstdint>
 #include <exception>
+#include <set>
 #include <span>
 #include <string>
+#include <string_view>
 #include <vector>
 
 #include "shape/solver.h"
+#include "support/flow.h"
 
 namespace tilefold {
 
@@ -39,6 +42,7 @@ struct Check : Condition {
 struct Choice {
   std::vector<Check> checks;
   Size then, otherwise;
+  int dim = 0;  ///< `Facts::add_choice` sets this
 };
 
 /// No call can meet a rule of the body that is being built. This is no mistake until it is run.
@@ -80,15 +84,23 @@ class Facts {
   /// The body of a branch or a loop may not run, so its rules must not bind a call. Between these
   /// two, `require` only guesses. Where that is declined nothing is learned, and the check becomes
   /// the body's own. One that cannot hold does too, and throws Unreachable.
-  void enter_body(std::vector<Check> checks) { bodies_.push_back(std::move(checks)); }
+  void enter_body(std::vector<Check> checks) { bodies_.push_back({std::move(checks)}); }
+  /// The same for a For or a With, which sets a new *local* symbol for its body. Nothing is learned
+  /// or guessed of that symbol, so a rule that mentions it is always the body's own. A With always
+  /// runs, and passes all other rules on. A rule that cannot hold is an error at once.
+  Symbol enter_scope(Flow flow, std::string_view name, const Size& most = Symbol::kNoBound);
   std::vector<Check> leave_body();
   int open_bodies() const { return static_cast<int>(bodies_.size()); }
   /// The facts of a body as a program: the same symbols, and no checks but its own.
   Facts for_body(std::vector<Check> checks) const;
 
   Size add_choice(Choice choice, std::string meaning);
-  /// The symbols that inputs give come before those that are chosen.
-  int input_dims() const { return static_cast<int>(names_.size() - choices_.size()); }
+  /// The symbols that inputs give come before those that are chosen or local.
+  int input_dims() const {
+    return static_cast<int>(names_.size() - choices_.size() - locals_.size());
+  }
+  /// Whether it mentions a local symbol, and so has no value yet when a call starts.
+  bool is_local(const Size& size) const;
   /// Sets the chosen symbols among `dims`.
   void choose(std::span<std::int64_t> dims) const;
 
@@ -102,14 +114,24 @@ class Facts {
   const std::vector<std::string>& dim_names() const { return names_; }
 
  private:
-  void require_in_body(Check check);
+  struct OpenBody {
+    std::vector<Check> checks;
+    int dim = -1;  ///< its local symbol, if it has one
+    bool always_runs = false;
+  };
+
+  /// The open body whose rule the condition is, if any.
+  OpenBody* owner(const Condition& condition);
+  void require_in_body(OpenBody& body, Check check);
+  bool guess_for_all_trips(const Condition& condition, Confidence confidence);
   [[noreturn]] void fail_always(const Check& check) const;
 
   Confidence needed_;
   std::vector<std::string> names_, meanings_;
   std::vector<Check> checks_;
   std::vector<Choice> choices_;
-  std::vector<std::vector<Check>> bodies_;  ///< the checks of each open body, outermost first
+  std::set<int> locals_;
+  std::vector<OpenBody> bodies_;  ///< outermost first
   Solver solver_;
 };
 

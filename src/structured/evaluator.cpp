@@ -279,32 +279,70 @@ Scalar element(const Tensor& tensor, std::int64_t index) {
   return Scalar::read(tensor.type(), tensor.data(), index);
 }
 
+std::vector<Tensor> run_body(const Program& body, std::span<const Tensor> inputs,
+                             std::span<const std::int64_t> dims, const Poll& poll) {
+  if (const Check* failure = body.facts.first_failure(dims)) {
+    throw Error(body.facts.explain(*failure, dims));
+  }
+  return evaluate(body, inputs, dims, poll);
+}
+
+/// Copies `block` to the positions from `offset` on along an axis of `whole`.
+void place(const Tensor& block, const Tensor& whole, int axis, std::int64_t offset) {
+  std::int64_t inner = 1;
+  for (int k = axis + 1; k < length(whole.shape()); ++k) inner *= whole.shape()[k];
+  const std::int64_t run = block.shape()[axis] * inner;
+  for (std::int64_t i = 0; i < block.count(); ++i) {
+    const std::int64_t to = (i / run * whole.shape()[axis] + offset) * inner + i % run;
+    ensure(to < whole.count(), "a block does not fit its output");
+    element(block, i).write(whole.data(), to);
+  }
+}
+
 void run_control(const Program& program, const Control& control, std::span<const Tensor> buffers,
-                 std::span<const std::int64_t> dims, const Poll& poll) {
+                 std::span<const std::int64_t> outer_dims, const Poll& poll) {
+  const Scope& scope = control.scope;
+  std::vector<std::int64_t> dims(outer_dims.begin(), outer_dims.end());
   std::vector<Tensor> values =
       mapped(control.inputs, [&](const View& view) { return buffers[view.buffer]; });
-  const auto run_body = [&](int k) {
-    const Program& body = program.bodies[control.bodies[k]];
-    if (const Check* failure = body.facts.first_failure(dims)) {
-      throw Error(body.facts.explain(*failure, dims));
-    }
-    return evaluate(body, values, dims, poll);
+  const std::vector<Tensor> outputs = mapped(control.outputs, [&](const View& view) {
+    return reshaped(buffers[view.buffer], view.shape, dims);
+  });
+  const int whole = length(outputs) - length(scope.axes);
+  const auto run = [&](int k) {
+    return run_body(program.bodies[control.bodies[k]], values, dims, poll);
   };
   const auto is_true = [](const std::vector<Tensor>& list) {
     return element(list[0], 0).bits != 0;
   };
-  if (control.flow == Flow::If) {
-    values = run_body(is_true(values) ? 0 : 1);
-  } else {
-    while (is_true(run_body(0))) {
-      std::ranges::move(run_body(1), values.begin());
-      if (poll) poll();
-    }
+  switch (control.flow) {
+    case Flow::If: values = run(is_true(values) ? 0 : 1); break;
+    case Flow::Loop:
+      while (is_true(run(0))) {
+        std::ranges::move(run(1), values.begin());
+        if (poll) poll();
+      }
+      break;
+    case Flow::For:
+      for (std::int64_t stop = evaluate(scope.stop, dims), left = stop; left > 0;
+           left -= evaluate(scope.step, dims)) {
+        dims[scope.dim] = stop - left;
+        const std::vector<Tensor> results = run(0);
+        std::copy_n(results.begin(), whole, values.begin());
+        for (int k = whole; k < length(outputs); ++k)
+          place(results[k], outputs[k], scope.axes[k - whole], dims[scope.dim]);
+        if (poll) poll();
+      }
+      break;
+    case Flow::With:
+      dims[scope.dim] = element(values[0], 0).as_int();
+      values = run(0);
+      break;
   }
-  for (int k = 0; k < length(control.outputs); ++k) {
-    const Tensor& output = buffers[control.outputs[k].buffer];
-    ensure(values[k].count() == output.count(), "a body's result does not fit its buffer");
-    for (std::int64_t i = 0; i < output.count(); ++i) element(values[k], i).write(output.data(), i);
+  for (int k = 0; k < whole; ++k) {
+    ensure(values[k].count() == outputs[k].count(), "a body's result does not fit its buffer");
+    for (std::int64_t i = 0; i < outputs[k].count(); ++i)
+      element(values[k], i).write(outputs[k].data(), i);
   }
 }
 

@@ -117,10 +117,12 @@ std::string to_string(const Call& call, Names dim_names) {
                      to_string(call.routine), print_views(call.inputs, dim_names));
 }
 
-std::string to_string(const Control& control, const std::array<std::string, 2>& bodies,
+std::string to_string(const Control& control, const std::vector<std::string>& bodies,
                       Names dim_names) {
-  std::string text = fmt::format("{} = {}({})", print_views(control.outputs, dim_names),
-                                 name(control.flow), print_views(control.inputs, dim_names));
+  std::string text =
+      fmt::format("{} = {}{}({})", print_views(control.outputs, dim_names), name(control.flow),
+                  control.scope.dim < 0 ? "" : to_string(control.scope, dim_names) + " ",
+                  print_views(control.inputs, dim_names));
   for (int k = 0; k < length(bodies); ++k) {
     text += fmt::format(" {} {{\n{}}}", body_name(control.flow, k), indented(bodies[k]));
   }
@@ -141,8 +143,9 @@ std::string to_string(const Program& program) {
         },
         [&](const Call& call) { return origin(call.origin) + "\n" + to_string(call, names); },
         [&](const Control& control) {
-          const auto body = [&](int k) { return to_string(program.bodies[control.bodies[k]]); };
-          return origin(control.origin) + "\n" + to_string(control, {body(0), body(1)}, names);
+          const auto body = [&](int id) { return to_string(program.bodies[id]); };
+          return origin(control.origin) + "\n" +
+                 to_string(control, mapped(control.bodies, body), names);
         });
   }
   return text;

@@ -1,6 +1,5 @@
 #pragma once
 
-#include <array>
 #include <cstdint>
 #include <string>
 #include <variant>
@@ -8,6 +7,7 @@
 
 #include "routines/routine.h"
 #include "shape/facts.h"
+#include "shape/scope.h"
 #include "shape/signature.h"
 #include "structured/body.h"
 #include "support/flow.h"
@@ -57,9 +57,10 @@ struct Call {
 /// A branch or a loop.
 struct Control {
   Flow flow = Flow::If;
-  std::array<int, 2> bodies{};  ///< into `Program::bodies`
+  std::vector<int> bodies;  ///< into `Program::bodies`
   std::vector<View> inputs, outputs;
   int origin = 0;
+  Scope scope;
 };
 
 using Step = std::variant<Nest, Call, Control>;
@@ -101,7 +102,7 @@ void verify(const Program& program);
 std::string to_string(const Nest& nest, std::span<const std::string> dim_names = {});
 std::string to_string(const Call& call, std::span<const std::string> dim_names = {});
 /// `bodies` is the text of each.
-std::string to_string(const Control& control, const std::array<std::string, 2>& bodies,
+std::string to_string(const Control& control, const std::vector<std::string>& bodies,
                       std::span<const std::string> dim_names);
 std::string to_string(const Program& program);
 

@@ -205,7 +205,14 @@ void verify_control(const Control& control, const Program& program) {
   const std::vector<DType> inputs = types(control.inputs), outputs = types(control.outputs);
   const std::vector condition{DType::Bool};
   const bool is_loop = control.flow == Flow::Loop;
-  const std::vector<DType>& leading = is_loop ? outputs : condition;
+  const bool has_scope = control.flow == Flow::For || control.flow == Flow::With;
+  ensure(length(control.bodies) == (has_scope ? 1 : 2) &&
+             has_scope == is_id(control.scope.dim, length(program.facts.dim_names())) &&
+             control.scope.axes.size() <= outputs.size(),
+         "a branch or a loop has the wrong bodies or scope");
+  std::vector<DType> leading(outputs.begin(), outputs.end() - length(control.scope.axes));
+  if (control.flow == Flow::If) leading = condition;
+  if (control.flow == Flow::With) leading = {DType::Int64};
   ensure(!outputs.empty() && std::ranges::mismatch(leading, inputs).in1 == leading.end(),
          "a branch lacks its condition, or a loop its carried values");
   for (int k = 0; k < length(control.bodies); ++k) {

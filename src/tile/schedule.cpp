@@ -160,8 +160,9 @@ class Scheduler {
   }
 
   void add_control(const structured::Control& control) {
-    plan_.steps.emplace_back(runtime::Control{
-        control.flow, control.bodies, plan_views(control.inputs), plan_views(control.outputs)});
+    plan_.steps.emplace_back(runtime::Control{control.flow, control.bodies,
+                                              plan_views(control.inputs),
+                                              plan_views(control.outputs), control.scope});
   }
 
   void add_kernel(const fuse::Kernel& kernel) {

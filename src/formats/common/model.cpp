@@ -129,7 +129,8 @@ graph::Graph import(const Model& model, const ImportOptions& options) {
   const InputValues inputs = add_inputs(model, options, graph);
   add_input_facts(model, inputs, options.assume, graph.facts());
   const std::vector<int> outputs = chosen_outputs(model, options.outputs);
-  const std::vector<graph::Value> values = model.build(graph, inputs, outputs);
+  const std::vector<graph::Value> values =
+      graph::close_measures(graph, model.build(graph, inputs, outputs));
   for (int k = 0; k < length(outputs); ++k)
     graph.add_output(model.outputs[outputs[k]].name, values[k]);
   return graph;

@@ -4,6 +4,7 @@
 #include <numeric>
 
 #include "shape/exact.h"
+#include "shape/scope.h"
 
 namespace tilefold::linalg {
 namespace {
@@ -27,6 +28,15 @@ Block::Block(Block* parent, SymbolSource axes_and_nodes)
       symbols_(std::move(axes_and_nodes)),
       depth_(parent->depth_ + 1),
       is_scalar_(symbols_ || parent->is_scalar_) {}
+
+Block::Block(Block* parent, int dim, std::string name) : Block(parent) {
+  symbols_ = [name = std::move(name)](Block&, Symbol) { return name; };
+  dim_ = dim;
+}
+
+bool Block::belongs_to_parent(const Size& size) const {
+  return parent_ != nullptr && !varies(size) && !uses_dim(size, dim_);
+}
 
 std::string Block::fresh_name(std::string_view prefix) {
   return fmt::format("%{}{}", prefix, function_->names_taken_[std::string(prefix)]++);
@@ -82,7 +92,7 @@ std::string Block::index(const Size& size) {
     return intern_constant(fmt::format("{} : index", *number),
                            [&] { return fmt::format("%c{}", *number); });
   }
-  if (parent_ != nullptr && !varies(size)) return parent_->index(size);
+  if (belongs_to_parent(size)) return parent_->index(size);
   const Size plain = cancelled(size);
   std::vector<std::string> summands =
       mapped(plain.terms(), [&](auto& term) { return index(term); });
@@ -104,7 +114,7 @@ std::string Block::index(const Term& term) {
 }
 
 std::string Block::index(const Factor& factor) {
-  if (parent_ != nullptr && !varies(Size(factor))) return parent_->index(factor);
+  if (belongs_to_parent(Size(factor))) return parent_->index(factor);
   if (factor.op == Factor::Op::Symbol) return symbols_(*this, factor.symbol);
   const std::string left = index(factor.left);
   const std::string right = index(factor.right);

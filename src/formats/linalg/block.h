@@ -33,6 +33,8 @@ class Block {
   explicit Block(SymbolSource dims) : symbols_(std::move(dims)) {}
   /// The body of an op in `parent`. Only one of a loop nest has symbols of its own.
   explicit Block(Block* parent, SymbolSource axes_and_nodes = {});
+  /// The body of an op that gives the local symbol `dim` the value `name`.
+  Block(Block* parent, int dim, std::string name);
   Block(const Block&) = delete;
   Block& operator=(const Block&) = delete;
 
@@ -74,12 +76,14 @@ class Block {
  private:
   std::string intern(std::string op);
   std::string intern_constant(std::string attribute, const std::function<std::string()>& name);
+  bool belongs_to_parent(const Size& size) const;
   std::string index(const Term& term);
   std::string index(const Factor& factor);
 
   Block* parent_ = nullptr;
   Block* function_ = this;
   SymbolSource symbols_;
+  int dim_ = -1;
   int depth_ = 1;
   bool is_scalar_ = false;  ///< whether it is inside a loop nest
   std::string constants_, text_;

@@ -1,5 +1,6 @@
 #include "formats/linalg/print.h"
 
+#include <map>
 #include <unordered_set>
 
 #include "formats/linalg/checks.h"
@@ -75,15 +76,15 @@ std::string print(const Program& program) {
   }
 
   const std::vector<Place> places = places_of_dims(program);
-  std::vector<std::string> chosen;
+  std::map<int, std::string> chosen;
   Block block([&](Block& function, Symbol dim) {
-    if (dim.id >= length(places)) return chosen[dim.id - length(places)];
+    if (dim.id >= length(places)) return chosen.at(dim.id);
     const auto [input, axis] = places[dim.id];
     return function.define("tensor.dim {}, {} : {}", arguments[input].name, function.index(axis),
                            type_of(arguments[input]));
   });
   for (const Choice& choice : program.facts.choices()) {
-    chosen.push_back(print_choice(block, choice));
+    chosen[choice.dim] = print_choice(block, choice);
   }
   const auto results = print_steps(block, program, arguments, names_of_dims(program, places));
   block.add("return " + names_and_types(results));

@@ -2,6 +2,7 @@
 
 #include "formats/linalg/checks.h"
 #include "formats/linalg/nests.h"
+#include "support/containers.h"
 #include "support/overloaded.h"
 
 namespace tilefold::linalg {
@@ -23,8 +24,7 @@ class ControlPrinter {
     for (const auto& [id, shape] : control_.outputs) {
       results_.push_back({"", program_.buffers[id].type, shape});
     }
-    const std::string op = control_.flow == Flow::If ? print_if() : print_while();
-    const std::vector<std::string> names = block_.add(op, length(results_));
+    const std::vector<std::string> names = block_.add(print_op(), length(results_));
     for (int k = 0; k < length(results_); ++k) {
       results_[k].name = names[k];
       buffers.set(control_.outputs[k].buffer, results_[k]);
@@ -32,6 +32,17 @@ class ControlPrinter {
   }
 
  private:
+  std::string print_op() const {
+    switch (control_.flow) {
+      case Flow::If: return print_if();
+      case Flow::Loop: return print_while();
+      case Flow::For: return print_for();
+      default: return print_with();
+    }
+  }
+
+  int carried_count() const { return length(results_) - length(control_.scope.axes); }
+
   Tensors print_body(Block& block, int body, const Tensors& inputs) const {
     return print_steps(block, program_.bodies[control_.bodies[body]], inputs, dim_names_);
   }
@@ -59,7 +70,7 @@ class ControlPrinter {
   /// The inputs as a region of the loop sees them: the carried ones are its own arguments.
   Tensors carried_inputs() const {
     Tensors inputs = inputs_;
-    for (int k = 0; k < length(results_); ++k) inputs[k].name = block_.fresh_name("carried");
+    for (int k = 0; k < carried_count(); ++k) inputs[k].name = block_.fresh_name("carried");
     return inputs;
   }
 
@@ -79,6 +90,48 @@ class ControlPrinter {
     print_yielding(step, 1, stepped);
     return fmt::format("scf.while ({0}) : ({1}) -> ({1}) {2} do {3}", listed(starts),
                        listed(results_, type_of), test.region(), step.region(arguments));
+  }
+
+  /// An assembled output is carried too, and each trip inserts its block.
+  std::string print_for() const {
+    const Scope& scope = control_.scope;
+    const Tensors inputs = carried_inputs();
+    Tensors state = results_;
+    std::vector<std::string> starts;
+    for (int k = 0; k < length(state); ++k) {
+      const bool is_carried = k < carried_count();
+      state[k].name = is_carried ? inputs[k].name : block_.fresh_name("assembled");
+      const TensorValue start =
+          is_carried ? inputs_[k] : empty(block_, state[k].type, state[k].shape);
+      starts.push_back(fmt::format("{} = {}", state[k].name, start.name));
+    }
+    const std::string offset = block_.fresh_name("offset");
+    Block trip(&block_, scope.dim, offset);
+    const Tensors outputs = print_body(trip, 0, inputs);
+    for (int k = 0; k < length(outputs); ++k) {
+      if (k < carried_count()) {
+        state[k] = cast(trip, outputs[k], state[k].shape);
+        continue;
+      }
+      const int axis = scope.axes[k - carried_count()];
+      std::vector<Range> ranges = whole_ranges(state[k].shape);
+      ranges[axis] = {Symbol::dim(scope.dim), outputs[k].shape[axis]};
+      state[k] = insert_slice(trip, cast(trip, outputs[k], counts(ranges)), state[k], ranges);
+    }
+    trip.add("scf.yield " + names_and_types(state));
+    const auto bounds = mapped(Shape{0, scope.stop, scope.step},
+                               [&](const Size& size) { return block_.index(size); });
+    return fmt::format("scf.for {} = {} to {} step {} iter_args({}) -> ({}) {}", offset, bounds[0],
+                       bounds[1], bounds[2], listed(starts), listed(results_, type_of),
+                       trip.region());
+  }
+
+  std::string print_with() const {
+    const Value size = only_element(block_, inputs_.front());
+    Block body(&block_, control_.scope.dim,
+               block_.define("arith.index_cast {} : i64 to index", size.name));
+    print_yielding(body, 0, inputs_);
+    return fmt::format("scf.execute_region -> ({}) {}", listed(results_, type_of), body.region());
   }
 
   Block& block_;

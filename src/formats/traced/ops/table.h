@@ -21,6 +21,7 @@ Family size_ops();
 Family reduction_ops();
 Family movement_ops();
 Family definition_ops();
+Family block_ops();
 
 const OpBuilder& find_builder(std::string_view name);
 
