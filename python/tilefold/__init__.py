@@ -9,6 +9,7 @@ from tilefold._array import namespace as _namespace
 from tilefold._array.array import API_VERSIONS as _API_VERSIONS
 from tilefold._array.datatypes import NamespaceInfo as _NamespaceInfo
 from tilefold._array.namespace import *  # noqa: F403
+from tilefold._blocks import assemble, loop, view
 from tilefold._compile import compile
 from tilefold._jit import jit
 from tilefold._model import KernelInfo, Model, Report, TensorInfo
@@ -19,6 +20,7 @@ __array_api_version__ = _API_VERSIONS[-1]
 __array_namespace_info__ = _NamespaceInfo
 
 __all__ = ["Error", "KernelInfo", "Model", "Report", "TensorInfo", "__version__", "compile", "jit"]
+__all__ += ["assemble", "loop", "view"]
 __all__ += [name for name in vars(_namespace) if not name.startswith("_")]
 
 if not _TYPE_CHECKING:  # or any name would pass for an attribute
