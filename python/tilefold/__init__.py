@@ -5,12 +5,15 @@ The package is also the array API namespace of traced arrays.
 
 from typing import TYPE_CHECKING as _TYPE_CHECKING
 
+from tilefold import ops
 from tilefold._array import namespace as _namespace
 from tilefold._array.array import API_VERSIONS as _API_VERSIONS
 from tilefold._array.datatypes import NamespaceInfo as _NamespaceInfo
 from tilefold._array.namespace import *  # noqa: F403
 from tilefold._blocks import assemble, loop, view
 from tilefold._compile import compile
+from tilefold._definitions.definition import Definition, define
+from tilefold._definitions.reducer import Reducer
 from tilefold._jit import jit
 from tilefold._model import KernelInfo, Model, Report, TensorInfo
 from tilefold._native import Error
@@ -21,6 +24,7 @@ __array_namespace_info__ = _NamespaceInfo
 
 __all__ = ["Error", "KernelInfo", "Model", "Report", "TensorInfo", "__version__", "compile", "jit"]
 __all__ += ["assemble", "loop", "view"]
+__all__ += ["Definition", "Reducer", "define", "ops"]
 __all__ += [name for name in vars(_namespace) if not name.startswith("_")]
 
 if not _TYPE_CHECKING:  # or any name would pass for an attribute

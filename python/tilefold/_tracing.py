@@ -191,6 +191,8 @@ def _users_line() -> tuple[str, str]:
     while frame.f_back and frame.f_globals.get("__name__", "").partition(".")[0] in _LIBRARIES:
         if not called or not _PLUMBING.match(frame.f_code.co_name):
             called = frame.f_code.co_name
+            if called == "__call__":
+                called = getattr(frame.f_locals["self"], "__name__", called)
         frame = frame.f_back
     path, number = frame.f_code.co_filename, frame.f_lineno
     name = os.fsencode(os.path.basename(path)).decode(errors="backslashreplace")

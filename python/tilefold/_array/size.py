@@ -193,6 +193,10 @@ def greater(a: Dim, b: Dim) -> Dim:
     return max(a, b) if isinstance(a, int) and isinstance(b, int) else arithmetic("max", a, b)
 
 
+def lesser(a: Dim, b: Dim) -> Dim:
+    return min(a, b) if isinstance(a, int) and isinstance(b, int) else arithmetic("min", a, b)
+
+
 def require_equal(a: Dim, b: Dim, rule: str) -> None:
     """Each call checks it, unless it can be proved."""
     emit("require", a, b, relation="equal", rule=rule)

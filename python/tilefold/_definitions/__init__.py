@@ -1,0 +1,1 @@
+"""Ops and reducers that users define."""
