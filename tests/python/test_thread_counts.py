@@ -12,7 +12,7 @@ import minilm
 import tilefold
 from models import build, parse
 from programs import ROOT
-from workload import Workload
+from workload import Workload, element_type
 
 THREADS = [1, 2, 3, 8]
 RACE = sorted((ROOT / "bench" / "workloads").glob("*.onnxtxt"))
@@ -83,16 +83,16 @@ def first_axis(value):
 
 
 def reduced(work, batch):
-    """The workload with several rows, work for 8 threads, and a million input elements at most."""
+    """The workload with several rows, work for 8 threads, and 4 MB of input at most."""
     sizes = work.sizes | {batch: max(work.sizes[batch], 3)}
-    dims = [value.type.tensor_type.shape.dim for value in work.model.graph.input]
 
-    def elements():
-        return sum(math.prod(sizes.get(d.dim_param, d.dim_value) for d in shape) for shape in dims)
+    def input_bytes():
+        shape = work.at(**sizes).shape
+        return sum(math.prod(shape(x)) * element_type(x).itemsize for x in work.model.graph.input)
 
-    while elements() < 1000:
+    while input_bytes() < 4000:
         sizes[batch] *= 10_001
-    while elements() > 1_000_000:
+    while input_bytes() > 4_000_000:
         longest = max(sizes, key=sizes.get)
         sizes[longest] = sizes[longest] // 2 | 1
     return dataclasses.replace(work, sizes=sizes)
