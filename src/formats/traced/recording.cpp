@@ -9,11 +9,10 @@
 namespace tilefold::traced {
 namespace {
 
-void declare(std::vector<formats::Declaration>& all, formats::Declaration added) {
-  if (std::ranges::find(all, added.name, &formats::Declaration::name) != all.end()) {
-    fail("the name {:?} is used twice", added.name);
+void require_unused(const std::string& name, const std::vector<formats::Declaration>& all) {
+  if (std::ranges::find(all, name, &formats::Declaration::name) != all.end()) {
+    fail("the name {:?} is used twice", name);
   }
-  all.push_back(std::move(added));
 }
 
 /// Does `work`, for which a graph that is being recorded cannot be built again.
@@ -33,13 +32,14 @@ auto for_all_calls(graph::Graph& graph, Work&& work) {
 }  // namespace
 
 Id Recording::add_input(std::string name, DType type, std::vector<formats::Dimension> shape) {
+  require_unused(name, script_.inputs);
   graph_.set_origin(fmt::format("input \"{}\"", name));
   for (const auto& [size, size_name] : shape) {
     if (size.value_or(0) < 0) graph_.fail("a size cannot be negative, but one is {}", *size);
   }
   const formats::Declaration input{std::move(name), type, std::move(shape)};
   const Value value = graph_.add_input(input.name, type, declared_shape(input, graph_.facts()));
-  declare(script_.inputs, input);
+  script_.inputs.push_back(input);
   return script_.main.arguments.emplace_back(define({value}).front());
 }
 
@@ -64,7 +64,8 @@ Ids Recording::add(std::string_view op, Ids operands, Attributes attributes, std
 
 void Recording::add_output(std::string name, Id id) {
   require_usable({id}, fmt::format("output {:?}", name));
-  declare(script_.outputs, {std::move(name), values_[id].type()});
+  require_unused(name, script_.outputs);
+  script_.outputs.push_back({std::move(name), values_[id].type()});
   script_.main.results.push_back(id);
 }
 
