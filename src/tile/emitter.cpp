@@ -333,6 +333,8 @@ void Emitter::prefetch(BufferId buffer, DType type, const Size& offset, std::int
 
 void Emitter::look_ahead(std::span<const Lookahead> lookaheads, Cursor& cursor) {
   if (cursor.lanes == 1 || cursor.valid_lanes) return;
+  // In a band they are laid out for whole tiles, and would come in an order that memory dislikes.
+  if (placement_.is_banded && cursor.lanes < placement_.lanes()) return;
   for (const auto& [buffer, type, offset, elements_per_lane, index] : lookaheads) {
     const int elements = elements_per_lane * cursor.lanes;
     if (cursor.shift.steps * elements * size_of(type) % kCacheLineBytes != 0) continue;

@@ -17,11 +17,14 @@ namespace {
 using fuse::members;
 using enum ScalarOp;
 
+// With fewer states than this, a multiply-add would wait for the one before it.
+constexpr int kLeastStates = 8;
+
 /// A value of the sweep, packed.
 struct Panels {
   NodeId node = 0;
   BufferId buffer = 0;
-  Size offset;  ///< of the first lane
+  Size start;  ///< of the panel for the tile at the cursor
   bool is_constant = false;
 };
 
@@ -126,10 +129,20 @@ class OuterNest {
     return number;
   }
 
-  /// The position in a row of panels that starts at `first_lane`.
-  Size panel_offset(const Size& first_lane) const {
-    return (Symbol::axis(placement_.lane_axis) - first_lane) * sweep_length_ +
-           step_number() * placement_.lanes();
+  /// Where a tile's panel starts, in a row of panels that starts at `first_lane`.
+  Size panel_start(const Size& first_lane) const {
+    return (Symbol::axis(placement_.lane_axis) - first_lane) * sweep_length_;
+  }
+
+  Size offset_in(const Panels& panels, const Cursor& point) const {
+    return panels.start + step_number() * point.lanes;
+  }
+
+  /// The lanes that fill no whole tile go in narrower ones, so that fewer are idle.
+  void for_panels(Emitter& emitter, Range lanes, const Cursor& cursor, const Visit& visit) const {
+    const bool halves =
+        placement_.vectors % 2 == 0 && placement_.vectors / 2 * placement_.rows >= kLeastStates;
+    for_tiles(emitter, lanes, placement_.lanes() / (halves ? 2 : 1), cursor, visit);
   }
 
   int row_panel_width() const {
@@ -140,20 +153,20 @@ class OuterNest {
     const BufferId buffer = surroundings_.add_buffer({.home = runtime::Buffer::Home::Workspace,
                                                       .type = nest_.body[node].type,
                                                       .count = block_lanes_ * sweep_length_});
-    return {node, buffer, panel_offset(Symbol::axis(first_lane_axis(nest_)))};
+    return {node, buffer, panel_start(Symbol::axis(first_lane_axis(nest_)))};
   }
 
   Panels pack_once(NodeId node) const {
     const std::vector<int> batch = chunks_first(other_kept_axes(node) | loops_.chunk_axes);
     Size count = lane_tiles() * placement_.lanes() * sweep_length_;
-    Size offset = panel_offset(0);
+    Size start = panel_start(0);
     for (auto axis = batch.rbegin(); axis != batch.rend(); ++axis) {
-      offset = offset + count * Symbol::axis(*axis);
+      start = start + count * Symbol::axis(*axis);
       count = count * nest_.axes[*axis].extent;
     }
     const BufferId buffer = surroundings_.add_buffer(
         {.home = runtime::Buffer::Home::Derived, .type = nest_.body[node].type, .count = count});
-    Panels panels{node, buffer, offset, true};
+    Panels panels{node, buffer, start, true};
 
     std::vector<int> grid = batch;
     grid.push_back(placement_.lane_axis);
@@ -200,15 +213,14 @@ class OuterNest {
       emitter.look_ahead(lookaheads, point);
       const ValueId value = emitter.value(panels.node, point);
       point.valid_lanes.reset();  // A panel is always full, so the sweep needs no mask.
-      emitter.store(panels.buffer, value, panels.offset, 1, point);
+      emitter.store(panels.buffer, value, offset_in(panels, point), 1, point);
     };
     if (is_transposed) {
-      for_tiles(emitter, lanes, placement_.lanes(), cursor,
-                [&](Cursor& tile) { for_points(emitter, reduced_, tile, copy); });
+      for_panels(emitter, lanes, cursor,
+                 [&](Cursor& tile) { for_points(emitter, reduced_, tile, copy); });
     } else {
-      for_points(emitter, reduced_, cursor, [&](Cursor& point) {
-        for_tiles(emitter, lanes, placement_.lanes(), point, copy);
-      });
+      for_points(emitter, reduced_, cursor,
+                 [&](Cursor& point) { for_panels(emitter, lanes, point, copy); });
     }
   }
 
@@ -241,19 +253,17 @@ class OuterNest {
     const auto tiles = [&](ValueId from, ValueId to, int rows) {
       for_row_tiles(emitter, {from, to}, end, rows, cursor, [&](Cursor& inner) {
         pack_rows(emitter, end, inner);
-        for_tiles(emitter, lanes, placement_.lanes(), inner,
-                  [&](Cursor& tile) { one_tile(emitter, tile); });
+        for_panels(emitter, lanes, inner, [&](Cursor& tile) { one_tile(emitter, tile); });
       });
     };
     const int rows = placement_.rows;
     const ValueId begin = emitter.begin(axis);
-    // With fewer states than this, a multiply-add would wait for the one before it.
-    constexpr int kLeastStates = 8;
     const int short_rows = std::max(1, kLeastStates / placement_.vectors);
     if (short_rows >= rows || exact_quotient(nest_.axes[axis].extent, rows))
       return tiles(begin, end, rows);
+    const int most_in_short_tiles = (rows - 1) / short_rows * short_rows;
     const ValueId padded = builder.apply(
-        Add, {builder.apply(Sub, {end, begin}), builder.integer(rows - short_rows - 1)});
+        Add, {builder.apply(Sub, {end, begin}), builder.integer(rows - most_in_short_tiles - 1)});
     const ValueId full = builder.apply(
         Mul, {builder.apply(Div, {padded, builder.integer(rows)}), builder.integer(rows)});
     const ValueId middle = builder.apply(Add, {begin, full});
@@ -314,14 +324,15 @@ class OuterNest {
         reduce_points(emitter, reduced_, tile, identity, [&](const Values& carried, Cursor& point) {
           for (const Panels& panels : panels_) {
             const DType type = nest_.body[panels.node].type;
+            const Size offset = offset_in(panels, point);
             // The first rows to use a weight wait for it to come from memory, and may be the only
             // rows.
             constexpr int kBytesAhead = 2048;
             if (panels.is_constant)
-              emitter.prefetch(panels.buffer, type, panels.offset + kBytesAhead / size_of(type),
+              emitter.prefetch(panels.buffer, type, offset + kBytesAhead / size_of(type),
                                point.lanes, point);
             point.nodes[panels.node] =
-                emitter.load(panels.buffer, type, panels.offset, point.lanes, point);
+                emitter.load(panels.buffer, type, offset, point.lanes, point);
           }
           load_packed_rows(emitter, point);
           fetch_rows(emitter, point);

@@ -7,6 +7,7 @@
 #include "fuse/costs.h"
 #include "support/containers.h"
 #include "support/error.h"
+#include "support/memory.h"
 #include "tile/ir.h"
 
 namespace tilefold::tile {
@@ -195,10 +196,11 @@ class Placer {
     if (cost > kHugeBody || is_strided(axis) || has_conditions() || extent(axis) < 2 * lanes)
       return 1;
     int vectors = state_parts_ > 0 || cost > kLongBody ? 4 : 2;
-    // A gathered row is best fetched all at once.
+    // A gathered row is best fetched all at once, but few are longer than this.
+    constexpr int kGatheredBytes = 256;
     const auto is_gather = [&](NodeId id) { return !nest_.body[id].operands.empty(); };
     if (!reduced_[axis] && cost <= kLongBody && std::ranges::any_of(sweep_loads_, is_gather))
-      vectors = 8;
+      vectors = kGatheredBytes / target_.vector_bytes;
     const int registers_each = state_parts_ + (2 * held_operands(axis) + 2) / 3;
     while (vectors > 1 && (vectors * registers_each > target_.vector_registers - 2 ||
                            vectors * state_parts_ > target_.vector_registers / 2)) {
@@ -318,7 +320,7 @@ Placement place(const Nest& nest, const std::vector<bool>& is_constant, const Ta
   return Placer(nest, is_constant, target, rules).best();
 }
 
-Placement for_long_rows(Placement placement, const Nest& nest) {
+Placement for_long_rows(Placement placement, const Nest& nest, const Target& target) {
   constexpr double kMostCyclesPerVector = 3;
   // Each stream would need an index vector of its own.
   const auto is_indexed = [&](NodeId id) {
@@ -326,6 +328,7 @@ Placement for_long_rows(Placement placement, const Nest& nest) {
   };
   if (placement.kind == Kind::Along && placement.vectors > 1 &&
       fuse::reduced_axes(nest).count() == 1 &&
+      std::cmp_less(target.vector_bytes, kCacheLineBytes) &&
       std::ranges::none_of(fuse::nodes_of<structured::Reducer>(nest), is_indexed) &&
       placement.cycles_per_element * placement.vector_lanes <= kMostCyclesPerVector) {
     placement.row_axis = placement.lane_axis;

@@ -85,8 +85,9 @@ struct PlacementRules {
 Placement place(const Nest& nest, const std::vector<bool>& is_constant, const Target& target,
                 const PlacementRules& rules = {});
 
-/// The placement for the chunks of a split. Where memory is the limit, it reads several streams.
-Placement for_long_rows(Placement placement, const Nest& nest);
+/// The placement for the chunks of a split. Where memory is the limit, it reads several streams,
+/// unless a vector is a whole line, so that one stream has enough lines on their way.
+Placement for_long_rows(Placement placement, const Nest& nest, const Target& target);
 
 /// Whether it is a stride of 1 that a broadcast may turn into 0.
 bool is_unit_or_zero(const Size& stride);

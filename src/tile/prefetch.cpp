@@ -95,6 +95,15 @@ std::optional<NodeId> index_of_rows(const Nest& nest, NodeId load, const Placeme
   return is_plain && stride == Size(1) ? std::optional(operands[0]) : std::nullopt;
 }
 
+/// Whether the processor fetches ahead better by itself: in several streams, or along a row with so
+/// little work that its loads run far ahead.
+bool is_followed(const Placement& placement, const Target& target) {
+  constexpr double kMostCyclesPerVector = 1.5;
+  return placement.is_in_streams() ||
+         (target.follows_rows && placement.kind == Placement::Kind::Along && placement.rows == 1 &&
+          placement.cycles_per_element * placement.vector_lanes <= kMostCyclesPerVector);
+}
+
 }  // namespace
 
 const Stage* busiest_like(const Stage& stage, const fuse::Kernel& kernel) {
@@ -108,11 +117,11 @@ const Stage* busiest_like(const Stage& stage, const fuse::Kernel& kernel) {
 }
 
 std::vector<Lookahead> own_lookaheads(const Nest& nest, const Placement& placement,
+                                      const Target& target,
                                       const std::function<bool(BufferId)>& is_cached) {
   constexpr int kBytesAhead = 4096;
   constexpr int kBytesAheadInBand = 256;
-  // The processor follows several streams better by itself.
-  if (placement.kind == Placement::Kind::Outer || placement.is_in_streams()) return {};
+  if (placement.kind == Placement::Kind::Outer || is_followed(placement, target)) return {};
   std::vector<Lookahead> all;
   for (const NodeId load : fuse::nodes_of<structured::Load>(nest)) {
     const structured::Access& access = fuse::load_at(nest, load).access;

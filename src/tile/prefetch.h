@@ -12,6 +12,7 @@ const fuse::Stage* busiest_like(const fuse::Stage& stage, const fuse::Kernel& ke
 /// A little way ahead in each buffer that the nest streams through. `is_cached` tells the buffers
 /// that are there already.
 std::vector<Lookahead> own_lookaheads(const Nest& nest, const Placement& placement,
+                                      const Target& target,
                                       const std::function<bool(BufferId)>& is_cached);
 
 /// A stage that works on what is in the cache leaves memory idle. The one with most to do therefore

@@ -247,7 +247,7 @@ class Scheduler {
     placement.lookaheads = lookaheads_for_others(kernels_, kernel, stage, placement, target_);
     placement.bypasses = bypassing_stores(kernels_, kernel, stage, placement, target_);
     const auto pass = [&](const Loops& loops) {
-      std::ranges::move(own_lookaheads(loops.nest, placement, is_cached),
+      std::ranges::move(own_lookaheads(loops.nest, placement, target_, is_cached),
                         std::back_inserter(placement.lookaheads));
       return add_pass(build(loops, placement), stage);
     };

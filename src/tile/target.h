@@ -10,6 +10,8 @@ struct Target {
   int vector_registers = 16;
   std::int64_t core_cache_bytes = std::int64_t{512} << 10;  ///< the largest cache that a core owns
   std::int64_t shared_cache_bytes = std::int64_t{32} << 20;
+  /// Whether hints to fetch ahead only slow a loop that does little but read a row.
+  bool follows_rows = false;
 };
 
 }  // namespace tilefold::tile

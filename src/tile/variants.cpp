@@ -41,7 +41,7 @@ class Chooser {
         (usual_.kind == Placement::Kind::Outer ? 1 : 2) * placement.chunk_elements;
     if (!stage_.is_streamed() && !fuse::nodes_of<structured::Reducer>(nest_).empty() &&
         !is_at_most(length, longest_unsplit)) {
-      choices_.push_back({guard, for_long_rows(placement, nest_), true});
+      choices_.push_back({guard, for_long_rows(placement, nest_, target_), true});
       if (is_at_most(longest_unsplit + 1, length)) return;
       choices_.back().guard.push_back(fuse::volume(nest_, reduced_) - (longest_unsplit + 1));
     }

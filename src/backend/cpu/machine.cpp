@@ -38,6 +38,7 @@ Machine host_machine(const std::string& isa) {
   // One that is larger than usual is shared with many more cores.
   if (const long bytes = sysconf(_SC_LEVEL3_CACHE_SIZE); bytes > 0)
     machine.target.shared_cache_bytes = std::min(bytes, machine.target.shared_cache_bytes);
+  machine.target.follows_rows = has("sse4a");  // which marks AMD's processors
   return machine;
 }
 
