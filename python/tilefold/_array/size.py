@@ -17,11 +17,21 @@ if TYPE_CHECKING:
     from tilefold._array.array import Array
 
 _HIGHEST_SYMBOLIC_POWER = 8
+# What Python finds out about sizes holds for each call of the trace, so the compiler is told.
+_AS_TRACED = "the size must be as it was when traced"
 
 
 def arithmetic(op: str, a: Dim, b: Dim) -> Size:
     result = emit_one("arithmetic", a, b, op=op)
     return (_Truth if op in ("less", "equal") else Size)(result.trace, result.id)
+
+
+def _compare_for(outcome: bool, a: Dim, b: Dim) -> Size:
+    """Gives `outcome` where the sizes are equal."""
+    equal = arithmetic("equal", a, b)
+    result = equal if outcome else arithmetic("less", equal, 1)
+    result.equal_if = {outcome: (a, b)}
+    return result
 
 
 def _power(base: Dim, exponent: Dim) -> Any:
@@ -67,6 +77,7 @@ class Size(Value):
     def __init__(self, trace: Trace, id: int) -> None:
         super().__init__(trace, id)
         self.is_weak = True
+        self.equal_if: dict[bool, tuple[Dim, Dim]] = {}  # the sizes that its truth makes equal
 
     def as_array(self) -> Array:
         array = self.trace.wrap(self.trace.id_of(self))
@@ -90,8 +101,8 @@ class Size(Value):
     __gt__ = _operator("gt", lambda a, b: arithmetic("less", b, a))
     __le__ = _operator("le", lambda a, b: arithmetic("less", a, b + 1))
     __ge__ = _operator("ge", lambda a, b: arithmetic("less", b, a + 1))
-    __eq__ = _operator("eq", lambda a, b: arithmetic("equal", a, b))
-    __ne__ = _operator("ne", lambda a, b: arithmetic("less", a == b, 1))
+    __eq__ = _operator("eq", lambda a, b: _compare_for(True, a, b))
+    __ne__ = _operator("ne", lambda a, b: _compare_for(False, a, b))
 
     def __neg__(self) -> Size:
         return arithmetic("sub", 0, self)
@@ -111,10 +122,15 @@ class Size(Value):
         return self if digits >= 0 else round(int(self), digits)
 
     def __bool__(self) -> bool:
-        return decide(self == 0) == 0
+        outcome = decide(self == 0) == 0
+        if outcome in self.equal_if:
+            require_equal(*self.equal_if[outcome], _AS_TRACED)
+        return outcome
 
     def __index__(self) -> int:
-        return decide(self)
+        value = decide(self)
+        require_equal(self, value, _AS_TRACED)
+        return value
 
     def __hash__(self) -> int:
         return hash(int(self))
