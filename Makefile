@@ -19,7 +19,7 @@ FIGURES := build/figures
 figures = --json $(FIGURES)/$(1).json --markdown $(FIGURES)/$(1).md
 
 .PHONY: build configure demo lint format clean
-.PHONY: bench bench-setup bench-sweep bench-tosa bench-chart
+.PHONY: bench bench-setup bench-sweep bench-tosa bench-python bench-chart
 .PHONY: test test-avx512 test-slow test-mlir test-sanitize test-install test-all
 .PHONY: test-reference test-tflite test-torch-mlir
 .NOTPARALLEL:
@@ -105,6 +105,10 @@ bench-tosa: build
 	scripts/setup.sh iree
 	mkdir -p $(FIGURES)
 	$(RUN) bench/tosa_race.py $(call figures,tosa)
+
+bench-python: bench-setup
+	$(RUN) bench/traced_race.py $(call figures,traced)
+	$(RUN) bench/python_examples.py $(call figures,examples)
 
 # From the figures that the last `make bench bench-sweep` left.
 bench-chart:

@@ -131,13 +131,19 @@ def _ceilings() -> ctypes.CDLL:
         return ctypes.CDLL(library)
 
 
+def arithmetic(flops: int, threads: int) -> Call:
+    """That many operations as multiply-adds, on no memory."""
+    library = _ceilings()
+    return lambda: library.multiply_add(ctypes.c_size_t(flops), ctypes.c_float(0.5), threads)
+
+
 def floor(work: Workload, feeds: Feeds, threads: int) -> Call:
     """Not an engine: the workload's arithmetic if it states any, else one pass over its bytes."""
     size, library = ctypes.c_size_t, _ceilings()
     if sum(a.nbytes for a in feeds.values()) < 2**16:
         raise ValueError("too small to have a floor")
     if flops := work.quantity("flops"):
-        return lambda: library.multiply_add(size(flops), ctypes.c_float(0.5), threads)
+        return arithmetic(flops, threads)
     outputs = onnxruntime(work, feeds, 1)()
     source = np.ones(sum(a.nbytes for a in feeds.values()) // 4 + 32, np.float32)
     sink = np.ones(sum(a.nbytes for a in outputs) // 4 + 32, np.float32)

@@ -8,7 +8,6 @@ symbolic sizes; Inductor and XLA compile for the exact sizes, which favours them
 import argparse
 import contextlib
 import fnmatch
-import json
 import multiprocessing
 import os
 import statistics
@@ -200,6 +199,10 @@ def add_options(
 
     parser.add_argument("--engines", type=engine_names, default=",".join(default_engines))
     parser.add_argument("--threads", type=int, default=len(os.sched_getaffinity(0)))
+    add_table_options(parser)
+
+
+def add_table_options(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--rounds", type=int, default=3)
     parser.add_argument("--json", type=Path, help="also write the figures here")
     parser.add_argument("--markdown", type=Path, help="also write the table here")
@@ -208,10 +211,7 @@ def add_options(
 def finish(rows: list[Row], table: report.Table, args: argparse.Namespace) -> int:
     """Prints the summary and writes the files. The exit status is 1 if tilefold failed."""
     print(*report.summary(rows), sep="\n")
-    if args.json:
-        args.json.write_text(json.dumps(rows, indent=1))
-    if args.markdown:
-        args.markdown.write_text(table.markdown(rows))
+    table.write(rows, args.json, args.markdown)
     return int(any("tilefold" in row["failed"] for row in rows))
 
 

@@ -1,8 +1,10 @@
 """The figures of a race or a sweep as text: a table, and what it adds up to."""
 
+import json
 import statistics
 from collections.abc import Iterator
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any
 
 Row = dict[str, Any]
@@ -13,6 +15,7 @@ TITLES = {
     "torch": "PyTorch",
     "inductor": "Inductor",
     "xla": "XLA",
+    "numpy": "NumPy",
     "onnx": "tilefold on ONNX",
     "iree": "IREE",
     "over_onnx": "over ONNX",
@@ -45,6 +48,12 @@ class Table:
             *(_ruled(row["workload"], self.cells(row)) for row in rows),
         ]
         return "\n".join(lines) + "\n"
+
+    def write(self, rows: list[Row], as_json: Path | None, as_markdown: Path | None) -> None:
+        if as_json:
+            as_json.write_text(json.dumps(rows, indent=1))
+        if as_markdown:
+            as_markdown.write_text(self.markdown(rows))
 
 
 def _aligned(name: str, cells: list[str]) -> str:

@@ -174,6 +174,17 @@ nb::object to_array(const Tensor& tensor) {
   return array;
 }
 
+nb::object signature(const nb::tuple& arrays) {
+  std::string bytes;
+  for (const nb::handle array : arrays) {
+    const auto type =
+        PyArray_CheckExact(array.ptr()) ? type_of(PyArray_DESCR(as_array(array))) : std::nullopt;
+    if (!type) return nb::none();
+    bytes += {static_cast<char>(*type), static_cast<char>(PyArray_NDIM(as_array(array)))};
+  }
+  return nb::bytes(bytes.data(), bytes.size());
+}
+
 nb::object to_dtype(DType type) { return nb::steal(reinterpret_cast<PyObject*>(descriptor(type))); }
 
 std::optional<DType> from_dtype(nb::handle object) {

@@ -25,6 +25,9 @@ Tensor to_destination(nb::handle object, std::string_view output);
 /// A NumPy array that shares `tensor`'s elements and keeps them alive.
 nb::object to_array(const Tensor& tensor);
 
+/// The element types and ranks as bytes, or None unless all are plain NumPy arrays.
+nb::object signature(const nb::tuple& arrays);
+
 nb::object to_dtype(DType type);
 /// Nothing unless `object` is a NumPy dtype that tilefold has.
 std::optional<DType> from_dtype(nb::handle object);

@@ -56,6 +56,7 @@ std::vector<std::optional<std::int64_t>> static_shape(const Recording& self, Id 
 }  // namespace
 
 void define_recording(nb::module_& module) {
+  module.def("signature", signature);
   nb::class_<Size>(module, "Size")
       .def("at", [](const Size& self, const Integers& dims) { return evaluate(self, dims); })
       .def("constant", &Size::constant);

@@ -58,20 +58,21 @@ class Function:
     def _find(
         self, args: tuple[Any, ...], kwargs: dict[str, Any]
     ) -> tuple[Traced, tuple[Any, ...]]:
-        found: list[Any] = []
-        key = tuple([_key(arg, found) for arg in args]), _key(kwargs, found) if kwargs else None
-        arrays = tuple(found)
-        traced = self._serving(key, arrays)
-        if traced is None:
+        # The usual call, on nothing but arrays, has its key made without a walk.
+        key: Hashable = None if kwargs else _native.signature(args)
+        arrays = args
+        if key is None:
+            found: list[Any] = []
+            key = tuple([_key(arg, found) for arg in args]), _key(kwargs, found) if kwargs else None
+            arrays = tuple(found)
+        while True:
+            for traced in self._traces.get(key, ()):
+                if not traced.guards or traced.admits(arrays):
+                    return traced, arrays
             with self._tracing:
-                traced = self._serving(key, arrays) or self._trace(key, args, kwargs)
-        return traced, arrays
-
-    def _serving(self, key: Hashable, arrays: tuple[Any, ...]) -> Traced | None:
-        for traced in self._traces.get(key, ()):
-            if not traced.guards or traced.admits(arrays):
-                return traced
-        return None
+                # Another thread may have done it meanwhile.
+                if not any(traced.admits(arrays) for traced in self._traces.get(key, ())):
+                    return self._trace(key, args, kwargs), arrays
 
     def _trace(self, key: Hashable, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Traced:
         traced = trace_function(self._function, args, kwargs, self._options)

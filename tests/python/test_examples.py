@@ -16,8 +16,15 @@ def blocks(page, language):
     return re.findall(rf"^```{language}\n(.*?)^```$", page.read_text(), re.MULTILINE | re.DOTALL)
 
 
-def test_demo():
-    assert "The results agree with NumPy" in python(ROOT / "examples" / "demo.py").stdout
+@pytest.mark.parametrize(
+    "name", ["demo", "kmeans", "tropical_product", "pooling", "runner_up", "blocked_attention"]
+)
+def test_a_python_example(name):
+    assert "agree with NumPy" in python(ROOT / "examples" / f"{name}.py").stdout
+
+
+def test_the_cpp_example_that_builds_a_graph():
+    assert execute(BUILD / "examples" / "build_graph").stdout.startswith("0 1 0 \n")
 
 
 def test_cpp_example(tmp_path):
@@ -42,7 +49,8 @@ def test_a_pages_code_runs(page, tmp_path):
             execute("bash", "-c", line, cwd=tmp_path)
 
 
-def test_the_cpp_in_the_usage_guide_is_the_examples():
-    source = (ROOT / "examples" / "run_model.cpp").read_text()
-    [excerpt] = blocks(ROOT / "docs" / "usage.md", "cpp")
+@pytest.mark.parametrize(("page", "example"), [("usage", "run_model"), ("python", "build_graph")])
+def test_the_cpp_on_a_page_is_the_examples(page, example):
+    source = (ROOT / "examples" / f"{example}.cpp").read_text()
+    [excerpt] = blocks(ROOT / "docs" / f"{page}.md", "cpp")
     assert textwrap.indent(excerpt, "    ") in source

@@ -9,6 +9,7 @@ import engines
 import race
 import tilefold
 import tosa_race
+import traced
 import twins
 from programs import ROOT, python
 from race import PATHS
@@ -35,13 +36,13 @@ def test_the_race_has_all_its_workloads():
     assert {path.stem for path in PATHS} - tosa_race.PATHS.keys() == {"top_k"}
 
 
-def assert_agrees_with_numpy(model, full, all_sizes):
+def assert_agrees_with_numpy(run, full, all_sizes):
     for seed, sizes in enumerate(all_sizes):
         work = full.at(**sizes)
         feeds = work.inputs(seed)
         if "keep" in feeds:
             feeds["keep"][:, 0] = True  # the mean of no tokens is NaN, which agrees with nothing
-        got = list(model.run(feeds).values())
+        got = list(run(feeds).values())
         assert race.agrees(work, got, engines.reference(work, feeds)), sizes
 
 
@@ -49,7 +50,7 @@ def assert_agrees_with_numpy(model, full, all_sizes):
 @pytest.mark.parametrize("path", PATHS + HELD_OUT, ids=lambda path: path.stem)
 def test_workload_agrees_with_numpy(path, isa):
     full = Workload.read(path)
-    assert_agrees_with_numpy(tilefold.compile(full.model, isa=isa), full, other_sizes(full))
+    assert_agrees_with_numpy(tilefold.compile(full.model, isa=isa).run, full, other_sizes(full))
 
 
 @pytest.mark.parametrize("name", tosa_race.PATHS)
@@ -58,7 +59,16 @@ def test_tosa_workload_agrees_with_numpy(name):
     all_sizes = other_sizes(full)
     if name == "max_pool":  # takes only even sizes
         all_sizes = ({axis: size + size % 2 for axis, size in s.items()} for s in all_sizes)
-    assert_agrees_with_numpy(tilefold.compile(tosa_race.PATHS[name]), full, all_sizes)
+    assert_agrees_with_numpy(tilefold.compile(tosa_race.PATHS[name]).run, full, all_sizes)
+
+
+@pytest.mark.parametrize("path", PATHS, ids=lambda path: path.stem)
+def test_traced_workload_agrees_with_numpy_in_as_many_kernels(path):
+    full, function = Workload.read(path), tilefold.jit(traced.FUNCTIONS[path.stem])
+    all_sizes = list(other_sizes(full))[2:4]
+    model = function.model(*full.at(**all_sizes[0]).inputs(0).values())
+    assert_agrees_with_numpy(model.run, full, all_sizes)
+    assert len(model.explain().kernels) == race.count_kernels(full)
 
 
 @pytest.mark.parametrize("name", tosa_race.PATHS)
@@ -67,7 +77,7 @@ def test_the_static_file_that_iree_gets_is_the_same_program(name):
     sizes = {axis: 4 + 2 * place for place, axis in enumerate(work.sizes)}
     text = tosa_race.with_static_sizes(work.at(**sizes))
     assert "?" not in text
-    assert_agrees_with_numpy(tilefold.compile(text.encode()), work, [sizes])
+    assert_agrees_with_numpy(tilefold.compile(text.encode()).run, work, [sizes])
 
 
 @pytest.mark.slow
