@@ -16,7 +16,10 @@ int main() {
     const Array centroids = graph.input("centroids", DType::Float32, {"k", "d"});
     const Array offsets = expand_dims(points, 1) - centroids;
     const Array distances = sum(offsets * offsets, {-1});
-    graph.output("nearest", argmin(distances, {-1}));
+    {
+      const tilefold::Tiles tiles(graph, {8, 64});  // 8 points by 64 centroids at a time
+      graph.output("nearest", argmin(distances, {-1}));
+    }
     const tilefold::Model model = tilefold::compile(graph);
 
     std::array<float, 6> xy = {0, 1, 9, 9, 4, 4};

@@ -62,6 +62,27 @@ class Graph {
   std::shared_ptr<traced::Recording> recording_;
 };
 
+/// While it lives, reductions and elementwise ops that join the graph and have as many axes as
+/// `sizes` run in tiles of that shape. A reduction's axes are its operand's.
+class Tiles {
+ public:
+  Tiles(const Graph& graph, const std::vector<std::int64_t>& sizes,
+        std::source_location where = std::source_location::current());
+  /// The same for products: `rows` by `columns` of the result, over `depth` terms at a time.
+  [[nodiscard]] static Tiles for_products(
+      const Graph& graph, std::int64_t rows, std::int64_t columns, std::int64_t depth,
+      std::source_location where = std::source_location::current());
+  Tiles(const Tiles&) = delete;
+  Tiles& operator=(const Tiles&) = delete;
+  ~Tiles();
+
+ private:
+  Tiles(const Graph& graph, const std::vector<std::int64_t>& sizes, bool is_for_products,
+        std::source_location where);
+
+  std::shared_ptr<traced::Recording> recording_;
+};
+
 /// Compiles the graph as it stands, once for all sizes.
 Model compile(const Graph& graph, const Options& options = {});
 

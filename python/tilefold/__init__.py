@@ -18,6 +18,7 @@ from tilefold._jit import jit
 from tilefold._model import KernelInfo, Model, Report, TensorInfo
 from tilefold._native import Error
 from tilefold._native import version as __version__
+from tilefold._tiles import product_tiles, tiles
 
 __array_api_version__ = _API_VERSIONS[-1]
 __array_namespace_info__ = _NamespaceInfo
@@ -25,6 +26,7 @@ __array_namespace_info__ = _NamespaceInfo
 __all__ = ["Error", "KernelInfo", "Model", "Report", "TensorInfo", "__version__", "compile", "jit"]
 __all__ += ["assemble", "loop", "view"]
 __all__ += ["Definition", "Reducer", "define", "ops"]
+__all__ += ["product_tiles", "tiles"]
 __all__ += [name for name in vars(_namespace) if not name.startswith("_")]
 
 if not _TYPE_CHECKING:  # or any name would pass for an attribute

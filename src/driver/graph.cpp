@@ -27,10 +27,9 @@ struct GraphAccess {
     return array.id_;
   }
 
-  static std::string origin(const Operand& operand, std::string_view name) {
-    return fmt::format("{}:{} ({})",
-                       std::filesystem::path(operand.where_.file_name()).filename().string(),
-                       operand.where_.line(), name);
+  static std::string origin(std::source_location where, std::string_view name) {
+    return fmt::format("{}:{} ({})", std::filesystem::path(where.file_name()).filename().string(),
+                       where.line(), name);
   }
 
   static const Array& first_array(std::span<const Operand> operands, std::string_view origin) {
@@ -56,7 +55,7 @@ struct GraphAccess {
                                    std::optional<int> typed_from = {}) {
     if (operands.empty()) fail("{} needs an operand", name);
     const DefaultFloatModes modes;
-    const std::string place = origin(operands.front(), name);
+    const std::string place = origin(operands.front().where_, name);
     const Shared& recording = first_array(operands, place).recording_;
     const DType type = typed_from
                            ? first_array(std::span(operands).subspan(*typed_from), place).type()
@@ -122,6 +121,23 @@ void Graph::output(std::string name, const Array& array) {
   const traced::Id id = GraphAccess::id_in(recording_, array, fmt::format("output {:?}", name));
   recording_->add_output(std::move(name), id);
 }
+
+Tiles::Tiles(const Graph& graph, const std::vector<std::int64_t>& sizes, bool is_for_products,
+             std::source_location where)
+    : recording_(GraphAccess::recording(graph)) {
+  recording_->add("begin_tiles", {}, {{"sizes", sizes}, {"for_products", is_for_products}},
+                  GraphAccess::origin(where, "tiles"));
+}
+
+Tiles::Tiles(const Graph& graph, const std::vector<std::int64_t>& sizes, std::source_location where)
+    : Tiles(graph, sizes, false, where) {}
+
+Tiles Tiles::for_products(const Graph& graph, std::int64_t rows, std::int64_t columns,
+                          std::int64_t depth, std::source_location where) {
+  return {graph, {rows, columns, depth}, true, where};
+}
+
+Tiles::~Tiles() { recording_->add("end_tiles", {}, {}, ""); }
 
 Model compile(const Graph& graph, const Options& options) {
   return compile(*GraphAccess::recording(graph), options);

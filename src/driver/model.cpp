@@ -291,7 +291,8 @@ Model compile(std::span<const std::byte> bytes, const Options& options) {
 Model compile(const traced::Recording& recording, const Options& options) {
   refuse_entry(options.entry);
   return Model(guarded("", [&] {
-    return std::make_shared<Model::State>("", make_source(to_model(recording.script()), options));
+    return std::make_shared<Model::State>(
+        "", make_source(to_model(recording.finished_script()), options));
   }));
 }
 

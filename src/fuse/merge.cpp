@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "fuse/rewrite.h"
+#include "fuse/tile_sizes.h"
 #include "support/containers.h"
 
 namespace tilefold::fuse {
@@ -58,7 +59,8 @@ std::optional<Nest> inline_producer(Nest consumer, const Nest& producer, Sharing
   const structured::Store& store = producer.stores.front();
   if (!line_up(consumer, store.access)) return std::nullopt;
 
-  Nest result{.axes = consumer.axes, .origins = producer.origins};
+  Nest result{
+      .axes = consumer.axes, .origins = producer.origins, .tile_shapes = consumer.tile_shapes};
   std::vector<Size> sweep(producer.axes.size());
   for (const int axis : members(reduced_axes(producer))) {
     sweep[axis] = Symbol::axis(append(result.axes, producer.axes[axis]));
@@ -73,6 +75,7 @@ std::optional<Nest> inline_producer(Nest consumer, const Nest& producer, Sharing
     for (int d = 0; d < length(indices); ++d) {
       point[plain_axis(store.access.dims[d], producer.axes).value()] = copier.copy(indices[d]);
     }
+    inherit_tiles(result, producer, point);
     const structured::Predicate guard = copier.copy(load->predicate);
     Expr value = Copier(producer, result, std::move(point), guard).copy(store.value);
     if (sharing != Sharing::Private) value = rounded(value);
@@ -89,11 +92,14 @@ std::optional<Nest> merge_siblings(const Nest& first, const Nest& second, Buffer
   const std::optional<NodeId> second_load = spanning_load(second, shared);
   if (!first_load || !second_load || first.axes.size() != second.axes.size()) return std::nullopt;
 
+  const bool are_both_tiled = is_tiled(first) && is_tiled(second);
   std::vector<int> partner(second.axes.size());
   for (int d = 0; d < length(partner); ++d) {
     const int mine = plain_axis(load_at(second, *second_load).access.dims[d], second.axes).value();
     partner[mine] = plain_axis(load_at(first, *first_load).access.dims[d], first.axes).value();
     if (second.axes[mine] != first.axes[partner[mine]]) return std::nullopt;
+    if (are_both_tiled && second.axes[mine].tile != first.axes[partner[mine]].tile)
+      return std::nullopt;
   }
   // An arg-reduction counts on its elements coming in order.
   const auto sweep = mapped(members(reduced_axes(second)), [&](int axis) { return partner[axis]; });
@@ -101,7 +107,9 @@ std::optional<Nest> merge_siblings(const Nest& first, const Nest& second, Buffer
 
   const std::vector<BufferId> written = buffers_written(first);
   Nest result = first;
-  Copier copier(second, result, mapped(partner, [](int axis) { return Size(Symbol::axis(axis)); }));
+  const auto point = mapped(partner, [](int axis) { return Size(Symbol::axis(axis)); });
+  if (is_tiled(second)) inherit_tiles(result, second, point);
+  Copier copier(second, result, point);
   const std::vector<bool> in_sweep = needed_in_sweep(second);
   bool must_wait = false;
   copier.intercept = [&](NodeId id) -> std::optional<Expr> {

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "fuse/costs.h"
+#include "fuse/tile_sizes.h"
 #include "support/containers.h"
 
 namespace tilefold::fuse {
@@ -164,6 +165,7 @@ void Copier::copy_effects() {
     target_.stores.push_back({copy(access), twin});
   }
   for (const int origin : source_.origins) intern(target_.origins, origin);
+  for (const structured::TileShape& shape : source_.tile_shapes) intern(target_.tile_shapes, shape);
 }
 
 std::vector<Size> same_axes(int count) {
@@ -213,6 +215,7 @@ Nest split_axis(const Nest& nest, const Split& split) {
   std::vector<Axis> axes = nest.axes;
   axes.insert(axes.begin() + split.axis + 1, Axis{split.inner, axes[split.axis].reduced});
   axes[split.axis].extent = floor_div(axes[split.axis].extent, split.inner);
+  split_tile_size(axes[split.axis], axes[split.axis + 1]);
   std::vector<Size> values = same_axes(length(axes));
   values[split.axis] = values[split.axis] * split.inner + values[split.axis + 1];
   values.erase(values.begin() + split.axis + 1);
@@ -225,6 +228,7 @@ bool can_collapse(const Nest& nest, int outer, int inner) {
     const std::vector<int> sweep = members(reduced_axes(nest));
     if (position(sweep, inner) != position(sweep, outer) + 1) return false;
   }
+  if (nest.axes[outer].tile > 0 || nest.axes[inner].tile > 0) return false;
   const auto walks_alike = [&](const Size& index) {
     const std::optional<Size> step = coefficient(index, Symbol::axis(inner));
     return step && coefficient(index, Symbol::axis(outer)) == *step * nest.axes[inner].extent;
@@ -240,7 +244,7 @@ bool can_collapse(const Nest& nest, int outer, int inner) {
 }
 
 Nest collapse_axes(const Nest& nest, int outer, int inner) {
-  Nest result{.axes = nest.axes, .origins = nest.origins};
+  Nest result{.axes = nest.axes, .origins = nest.origins, .tile_shapes = nest.tile_shapes};
   result.axes[inner].extent = nest.axes[outer].extent * nest.axes[inner].extent;
   result.axes.erase(result.axes.begin() + outer);
   std::vector<Size> values = same_axes(length(result.axes));

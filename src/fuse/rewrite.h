@@ -23,7 +23,7 @@ class Copier {
   Size copy(const Size& index);
   structured::Predicate copy(const structured::Predicate& predicate);
   Access copy(const Access& access);
-  /// Copies the stores and the origins.
+  /// Copies the stores, the origins and the tile shapes.
   void copy_effects();
 
   /// Asked first about each node; what it gives stands for that node.
@@ -57,7 +57,7 @@ struct Split {
 };
 Nest split_axis(const Nest& nest, const Split& split);
 
-/// Whether every index of the nest sees `outer` and `inner` as one axis.
+/// Whether every index of the nest sees `outer` and `inner` as one axis, and neither has tiles.
 bool can_collapse(const Nest& nest, int outer, int inner);
 /// Axis `outer` goes, and `inner` covers both.
 Nest collapse_axes(const Nest& nest, int outer, int inner);

@@ -44,7 +44,7 @@ std::vector<Size> cut_into_chunks(Loops& loops, std::span<const int> cut, std::i
 }
 
 TwoPasses::TwoPasses(const Nest& nest, std::int64_t chunk_elements)
-    : chunks{.nest = {.axes = nest.axes, .origins = nest.origins}},
+    : chunks{.nest = {.axes = nest.axes, .origins = nest.origins, .tile_shapes = nest.tile_shapes}},
       to_chunks(nest, chunks.nest,
                 cut_into_chunks(chunks, members(reduced_axes(nest)), chunk_elements)),
       between(chunks.nest, merge, axes_in_merge(chunks, merge)),

@@ -153,7 +153,8 @@ class Streamer {
 
   void stream_producer(int at) {
     const Nest& nest = kernel_.stages[at].nest;
-    Loops chunks{.nest = {.axes = nest.axes, .origins = nest.origins}};
+    Loops chunks{
+        .nest = {.axes = nest.axes, .origins = nest.origins, .tile_shapes = nest.tile_shapes}};
     Copier copier(nest, chunks.nest, cut_into_chunks(chunks, roles_[at].axes, chunking_.elements));
     copier.intercept = [&](NodeId id) { return load_in_stream(at, id, chunks, copier); };
     finish_streamed(at, chunks, copier);

@@ -70,6 +70,7 @@ Value Graph::intern(Node node) {
   }
   node.shape = facts_.simplify(node.shape);
   bound_sizes(*this, node);
+  node.tile_shape = tile_scopes_.shape_for(*this, node);
 
   const std::uint64_t key = hash(node);
   for (auto [entry, end] = by_hash_.equal_range(key); entry != end; ++entry) {

@@ -12,6 +12,7 @@
 #include <vector>
 
 #include "graph/node.h"
+#include "graph/tile_scopes.h"
 #include "shape/facts.h"
 #include "shape/signature.h"
 
@@ -79,11 +80,14 @@ class Graph {
 
   Facts& facts() { return facts_; }
   const Facts& facts() const { return facts_; }
+  TileScopes& tile_scopes() { return tile_scopes_; }
+  const TileScopes& tile_scopes() const { return tile_scopes_; }
 
   /// Each size is a constant or a fresh symbol from `facts().add_dim`.
   Value add_input(std::string name, DType type, Shape shape);
   void add_output(std::string name, Value value);
-  /// Adds a node as it is, unless an equivalent one exists. It comes from the current origin.
+  /// Adds a node as it is, unless an equivalent one exists. It comes from the current origin, and
+  /// takes the tile shape in force.
   Value intern(Node node);
   /// Keeps `intern` from reusing the nodes from `first` on, which belong to a finished body.
   void retire(NodeId first);
@@ -116,6 +120,7 @@ class Graph {
   friend void simplify(Graph& graph);
 
   Facts facts_;
+  TileScopes tile_scopes_;
   Nodes nodes_;
   std::unordered_multimap<std::uint64_t, NodeId> by_hash_;
   std::vector<Measure> measures_;

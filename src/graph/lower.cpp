@@ -49,7 +49,8 @@ BufferId Lowering::lower(const Node& node) {
 
 void Lowering::add_output(std::string name, const Node& node, BufferId buffer) {
   if (program_.buffers[buffer].role != Role::Intermediate) {
-    NestBuilder copy(*this, node);
+    const Node untiled{.type = node.type, .shape = node.shape, .origin = node.origin};
+    NestBuilder copy(*this, untiled);
     buffer = copy.finish(copy.body().load(access(buffer, shape(node), copy.point()), node.type));
   }
   program_.buffers[buffer].role = Role::Output;
@@ -134,6 +135,7 @@ BufferId NestBuilder::finish(std::span<const Expr> values) {
     nest_.stores.push_back({access(buffer, shape, point()), value.id()});
   }
   const BufferId first = nest_.stores.front().access.buffer;
+  size_tiles(nest_, node_);
   lowering_.program().steps.emplace_back(std::move(nest_));
   return first;
 }
@@ -147,6 +149,7 @@ BufferId NestBuilder::finish_reduction(const structured::Reducer& reducer, Expr 
 
 void NestBuilder::finish(Expr value, BufferId buffer, const std::vector<Size>& indices) {
   nest_.stores.push_back({access(buffer, lowering_.shape(node_), indices), value.id()});
+  size_tiles(nest_, node_);
   lowering_.program().steps.emplace_back(std::move(nest_));
 }
 

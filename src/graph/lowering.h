@@ -91,6 +91,9 @@ class NestBuilder {
   structured::Nest nest_;
 };
 
+/// Gives the node's nest the sizes of its tile shape, if it has one.
+void size_tiles(structured::Nest& nest, const Node& node);
+
 /// A program whose one output is `node`, which must not depend on an input's contents.
 structured::Program lower_alone(const Graph& graph, const Node& node);
 

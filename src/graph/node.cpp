@@ -45,7 +45,8 @@ std::vector<Size> sizes(const Node& node) {
 }
 
 bool equivalent(const Node& a, const Node& b) {
-  return a.operands == b.operands && a.type == b.type && a.shape == b.shape && a.op == b.op;
+  return a.operands == b.operands && a.type == b.type && a.shape == b.shape && a.op == b.op &&
+         a.tile_shape == b.tile_shape;
 }
 
 std::uint64_t hash(const Node& node) {

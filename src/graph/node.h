@@ -15,6 +15,7 @@
 #include "shape/signature.h"
 #include "structured/reducer.h"
 #include "structured/scalar_op.h"
+#include "structured/tile_shape.h"
 #include "support/flow.h"
 #include "tilefold/tensor.h"
 
@@ -173,6 +174,7 @@ struct Node {
   int origin = 0;  ///< into `Graph::origins`
   /// Whether it is made of constants alone, by no routine. `Graph::intern` sets this.
   bool is_fixed = false;
+  std::optional<structured::TileShape> tile_shape;
 };
 
 using Nodes = std::deque<Node>;  // references stay valid while nodes are added
@@ -190,7 +192,7 @@ inline constexpr std::int64_t kSmallCount = 4096;
 /// All the size expressions in a node: its shape, then those of its op.
 std::vector<Size> sizes(const Node& node);
 
-/// Whether two nodes compute the same thing, wherever they came from.
+/// Whether two nodes compute the same thing in the same tiles, wherever they came from.
 bool equivalent(const Node& a, const Node& b);
 /// The same for equivalent nodes.
 std::uint64_t hash(const Node& node);

@@ -95,6 +95,7 @@ std::string print_nodes(const Graph& graph, const Nodes& nodes) {
                         to_string(graph.facts().simplify(node.shape), graph.facts().dim_names()),
                         describe(graph, node.op, &nodes != &graph.nodes()));
     if (!node.operands.empty()) text += fmt::format(" (%{})", fmt::join(node.operands, ", %"));
+    if (node.tile_shape) text += " in " + to_string(*node.tile_shape);
     if (const auto* op = std::get_if<op::Control>(&node.op)) text += print_bodies(graph, *op);
     text += '\n';
   }

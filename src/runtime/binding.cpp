@@ -208,7 +208,8 @@ class Binder {
       const bool has_say = cycles(*pass) >= least_cycles;
       for (int axis = 0; axis < length(shared); ++axis) {
         const GridAxis& own = pass->grid[pass->outer[axis]];
-        if (has_say || own.needs_granule)
+        // One that covers the axis is enough, and those of many tile shapes could overflow.
+        if ((has_say || own.needs_granule) && shared[axis].granule < extents[axis])
           shared[axis].granule = std::lcm(shared[axis].granule, own.granule);
         if (has_say) shared[axis].least = std::max(shared[axis].least, own.least);
       }

@@ -94,12 +94,18 @@ std::string print_buffers(const Program& program) {
 
 }  // namespace
 
+std::string to_string(const TileShape& shape) {
+  return fmt::format("{}tiles of {}", shape.is_for_products ? "product " : "",
+                     fmt::join(shape.sizes, " x "));
+}
+
 std::string to_string(const Nest& nest, Names dim_names) {
   std::string text = "nest";
   for (int axis = 0; axis < length(nest.axes); ++axis) {
     text +=
         fmt::format("{} {}i{} < {}", axis > 0 ? "," : "", nest.axes[axis].reduced ? "reduce " : "",
                     axis, to_string(nest.axes[axis].extent, dim_names));
+    if (nest.axes[axis].tile > 0) text += fmt::format(" tile {}", nest.axes[axis].tile);
   }
   text += " {\n";
   for (NodeId id = 0; id < nest.body.size(); ++id) {

@@ -32,6 +32,10 @@ std::vector<BufferId> buffers_stored(const Nest& nest) {
 
 }  // namespace
 
+bool is_tiled(const Nest& nest) {
+  return std::ranges::any_of(nest.axes, [](const Axis& axis) { return axis.tile > 0; });
+}
+
 bool happens_in_sweep(const Nest& nest, const Store& store) {
   for (const Dimension& dimension : store.access.dims) {
     for (const Symbol symbol : symbols(dimension.index)) {

@@ -10,6 +10,7 @@
 #include "shape/scope.h"
 #include "shape/signature.h"
 #include "structured/body.h"
+#include "structured/tile_shape.h"
 #include "support/flow.h"
 #include "tilefold/tensor.h"
 
@@ -19,8 +20,12 @@ namespace tilefold::structured {
 struct Axis {
   Size extent;
   bool reduced = false;
+  std::int64_t tile = 0;  ///< the size of the user's tiles along it, if they have one
 
-  bool operator==(const Axis&) const = default;
+  /// Whether they are the same loop, however it is tiled.
+  bool operator==(const Axis& other) const {
+    return extent == other.extent && reduced == other.reduced;
+  }
 };
 
 struct Store {
@@ -39,6 +44,8 @@ struct Nest {
   Body body;
   std::vector<Store> stores;
   std::vector<int> origins;  ///< into `Program::origins`
+  /// Those that its ops asked for. If the axes have tiles, they are from the first.
+  std::vector<TileShape> tile_shapes;
 };
 
 /// A buffer seen as a tensor.
@@ -86,6 +93,8 @@ struct Program {
   /// One that no call can pass the checks of has nothing but its facts.
   std::vector<Program> bodies;
 };
+
+bool is_tiled(const Nest& nest);
 
 /// Whether the store happens at each point of the sweep, and not once after it.
 bool happens_in_sweep(const Nest& nest, const Store& store);

@@ -21,7 +21,26 @@ std::optional<int> transposed_axis(const Nest& nest, int lane_axis) {
   return std::nullopt;
 }
 
+void sweep(Emitter& emitter, Cursor& tile) {
+  const Values identity = emitter.open_sweep(tile);
+  const Values state = reduce_points(
+      emitter, fuse::members(fuse::reduced_axes(emitter.nest())), tile, identity,
+      [&](const Values& carried, Cursor& cursor) { return emitter.step(carried, cursor, true); });
+  emitter.close_sweep(state, tile);
+}
+
 }  // namespace
+
+// A tile that is clear of all borders has code of its own, without the predicates.
+void compute_across(Emitter& emitter, Cursor& tile) {
+  const std::optional<ValueId> is_interior =
+      tile.valid_lanes ? std::nullopt : emitter.interior(tile);
+  if (!is_interior) return sweep(emitter, tile);
+  Cursor interior = tile;
+  interior.is_interior = true;
+  emitter.builder().branch(
+      *is_interior, [&] { sweep(emitter, interior); }, [&] { sweep(emitter, tile); });
+}
 
 Code build_across(const Loops& loops, const Placement& placement) {
   std::vector<int> around = loop_order(loops);
@@ -36,30 +55,14 @@ Code build_across(const Loops& loops, const Placement& placement) {
     inside = {*axis};
     std::erase(around, *axis);
   }
-  const std::vector<int> reduced = fuse::members(fuse::reduced_axes(loops.nest));
 
   return build_function(loops, placement, grid, [&](Emitter& emitter) {
-    const Visit compute = [&](Cursor& tile) {
-      const Values identity = emitter.open_sweep(tile);
-      const Values state = reduce_points(emitter, reduced, tile, identity,
-                                         [&](const Values& carried, Cursor& cursor) {
-                                           return emitter.step(carried, cursor, true);
-                                         });
-      emitter.close_sweep(state, tile);
-    };
-    const Visit peel_borders = [&](Cursor& tile) {
-      const std::optional<ValueId> is_interior =
-          tile.valid_lanes ? std::nullopt : emitter.interior(tile);
-      if (!is_interior) return compute(tile);
-      Cursor interior = tile;
-      interior.is_interior = true;
-      emitter.builder().branch(*is_interior, [&] { compute(interior); }, [&] { compute(tile); });
-    };
+    const Visit compute = [&](Cursor& tile) { compute_across(emitter, tile); };
     for_points(emitter, around, emitter.start(), [&](Cursor& row) {
       const int axis = placement.lane_axis;
-      if (axis < 0) return compute(row);
+      if (axis < 0) return sweep(emitter, row);
       for_tiles(emitter, {emitter.begin(axis), emitter.end(axis, row)}, placement.vector_lanes, row,
-                [&](Cursor& tile) { for_points(emitter, inside, tile, peel_borders); });
+                [&](Cursor& tile) { for_points(emitter, inside, tile, compute); });
     });
   });
 }

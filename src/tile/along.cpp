@@ -36,7 +36,7 @@ class RowSweep {
       return emitter_.step(state, cursor, in_order);
     };
 
-    if (placement_.rows > 1) return build_narrow(step);
+    if (placement_.rows > 1 && !placement_.tiling) return build_narrow(step);
 
     const Values start = joined(wide_identity(), identity(placement_.vector_lanes));
     const Values both = in_runs(around, row_, start, [&](const Values& state, Cursor& cursor) {
@@ -45,7 +45,7 @@ class RowSweep {
       return joined(full, reduce_last_tiles(emitter_, range, placement_.vector_lanes, cursor,
                                             narrow(state), step));
     });
-    emitter_.close_sweep(identity_.empty() ? Values() : folded(both), row_);
+    emitter_.close_sweep(folded(both), row_);
   }
 
  private:
@@ -130,10 +130,10 @@ class RowSweep {
   }
 
   Values folded(const Values& both) const {
-    Values state = builder_.fold(combine_, wide(both), 1, placement_.vector_lanes);
+    Values state = builder_.fold(combine_, wide(both), row_.rows, placement_.vector_lanes);
     if (narrow(both) != identity(placement_.vector_lanes))
       state = builder_.call(combine_, joined(state, narrow(both)));
-    return builder_.fold(combine_, state, 1, 1);
+    return builder_.fold(combine_, state, row_.rows, 1);
   }
 
   Emitter& emitter_;

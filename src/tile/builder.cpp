@@ -184,7 +184,8 @@ Values Builder::add_with_regions(Op op, Values operands, const std::vector<Type>
 }
 
 Values Builder::fold(const structured::Formula& combine, const Values& state, int rows, int lanes) {
-  if (type(state.front()).rows == rows && type(state.front()).lanes == lanes) return state;
+  if (state.empty() || (type(state.front()).rows == rows && type(state.front()).lanes == lanes))
+    return state;
   const auto shaped = [&](int height, int width) {
     return mapped(state, [&](ValueId part) { return Type{type(part).element, height, width}; });
   };
@@ -205,6 +206,11 @@ Values Builder::loop(ValueId begin, ValueId end, std::int64_t step, Values initi
       initial = body(integer(index), initial);
     return initial;
   }
+  return rolled_loop(begin, end, step, std::move(initial), body);
+}
+
+Values Builder::rolled_loop(ValueId begin, ValueId end, std::int64_t step, Values initial,
+                            const std::function<Values(ValueId, const Values&)>& body) {
   const std::vector<Type> carried = mapped(initial, [&](ValueId value) { return type(value); });
   std::vector<Type> parameters = carried;
   parameters.insert(parameters.begin(), Type{});

@@ -46,6 +46,9 @@ class Builder {
   /// A loop of a few trips known in advance is spelled out.
   Values loop(ValueId begin, ValueId end, std::int64_t step, Values initial,
               const std::function<Values(ValueId index, const Values& values)>& body);
+  /// This one never is.
+  Values rolled_loop(ValueId begin, ValueId end, std::int64_t step, Values initial,
+                     const std::function<Values(ValueId index, const Values& values)>& body);
   void branch(ValueId condition, const std::function<void()>& then,
               const std::function<void()>& otherwise);
 

@@ -2,9 +2,38 @@
 
 #include <fmt/format.h>
 
+#include <algorithm>
+
 #include "support/containers.h"
 
 namespace tilefold::tile {
+namespace {
+
+std::string describe_tiles(const Nest& nest, const Placement& placement) {
+  if (!placement.tiling) return "";
+  return fmt::format("{} in {}, ", to_string(nest.tile_shapes.front()),
+                     placement.is_in_pieces() ? "pieces" : "registers");
+}
+
+/// Where the stage does not go as well as, or just as, the user may expect from the tile shapes.
+std::string remarks_on_tiles(const Nest& nest, const Placement& placement) {
+  std::string text;
+  if (const auto misfit = placement.tiling ? placement.tiling->misfit : std::nullopt) {
+    text += fmt::format("; the tiles fit the vector width badly, as {} is no multiple of {} lanes",
+                        misfit->size, misfit->vector_lanes);
+  }
+  const auto has_depth = [](const fuse::Axis& axis) { return axis.reduced && axis.tile > 0; };
+  if (fuse::is_ordered(nest) && std::ranges::any_of(nest.axes, has_depth))
+    text += "; no reduced axis has tiles, as the reducer takes its elements in order";
+  for (const structured::TileShape& shape :
+       std::span(nest.tile_shapes).subspan(is_tiled(nest) ? 1 : 0)) {
+    text += fmt::format("; {} are not used, as the work is fused into another op's loops",
+                        to_string(shape));
+  }
+  return nest.axes.empty() ? "" : text;
+}
+
+}  // namespace
 
 std::string describe(const fuse::Stage& stage, const std::vector<Choice>& choices,
                      const fuse::Kernels& kernels) {
@@ -24,8 +53,11 @@ std::string describe(const fuse::Stage& stage, const std::vector<Choice>& choice
   });
   std::string text = kept;
   if (!reducers.empty()) text += fmt::format(" {} over {}", fmt::join(reducers, ", "), reduced);
-  text += ": " + to_string(choices.back().placement) + (choices.back().is_split ? ", split" : "");
-  return choices.size() == 1 ? text : fmt::format("{} ({} variants)", text, choices.size());
+  const Placement& placement = choices.back().placement;
+  text += ": " + describe_tiles(nest, placement) + to_string(placement);
+  if (choices.back().is_split) text += ", split";
+  if (choices.size() > 1) text += fmt::format(" ({} variants)", choices.size());
+  return text + remarks_on_tiles(nest, placement);
 }
 
 std::string describe_guard(const Shape& guard, const fuse::Kernels& kernels) {

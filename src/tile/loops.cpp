@@ -1,5 +1,7 @@
 #include "tile/loops.h"
 
+#include <bit>
+
 #include "support/containers.h"
 
 namespace tilefold::tile {
@@ -14,9 +16,15 @@ Update without_state(const Visit& visit) {
   };
 }
 
+/// Whether a chunk or a user's tile may end a range of the axis anywhere.
+bool is_cut(const Emitter& emitter, int axis) {
+  return emitter.has_limit(axis) || emitter.placement().tile_size(axis) > 0;
+}
+
 /// Whether every range of the axis is made of whole groups of this width.
 bool divides(const Emitter& emitter, int axis, int width) {
-  return !emitter.has_limit(axis) && exact_quotient(emitter.nest().axes[axis].extent, width) &&
+  if (width == 1) return true;
+  return !is_cut(emitter, axis) && exact_quotient(emitter.nest().axes[axis].extent, width) &&
          (axis == emitter.placement().lane_axis || emitter.nest().axes[axis].reduced);
 }
 
@@ -25,8 +33,11 @@ Range take_whole(Emitter& emitter, int axis, Range& range, int width) {
   const ValueId begin = range.begin;
   range.begin = range.end;
   if (!divides(emitter, axis, width)) {
+    const ValueId count = builder.apply(Sub, {range.end, begin});
     const ValueId whole =
-        builder.apply(And, {builder.apply(Sub, {range.end, begin}), builder.integer(-width)});
+        std::has_single_bit<unsigned>(width)
+            ? builder.apply(And, {count, builder.integer(-width)})
+            : builder.apply(Sub, {count, builder.apply(Rem, {count, builder.integer(width)})});
     range.begin = builder.apply(Add, {begin, whole});
   }
   return {begin, range.begin};
@@ -68,25 +79,51 @@ Values reduce_in_groups(Emitter& emitter, int axis, Range range, const Cursor& c
                       });
 }
 
-}  // namespace
-
-Values reduce_points(Emitter& emitter, std::span<const int> axes, const Cursor& cursor,
-                     Values state, const Update& update) {
-  Cursor inner = cursor;
-  if (axes.empty()) return update(state, inner);
-  Builder& builder = emitter.builder();
+/// A loop over a range of the first of `axes`, around loops over all of the others.
+Values reduce_range(Emitter& emitter, std::span<const int> axes, Range range, const Cursor& cursor,
+                    Values state, const Update& update) {
   const int axis = axes.front();
-  Range range{emitter.begin(axis), emitter.end(axis, cursor)};
   if (axes.size() == 1 && goes_in_groups(emitter, axis, cursor)) {
     state = reduce_in_groups(emitter, axis, take_whole(emitter, axis, range, kTransposedSteps),
                              cursor, std::move(state), update);
     if (range.begin == range.end) return state;
   }
-  return builder.loop(range.begin, range.end, 1, std::move(state),
-                      [&](ValueId index, const Values& carried) {
-                        inner.at[axis] = index;
-                        return reduce_points(emitter, axes.subspan(1), inner, carried, update);
-                      });
+  Cursor inner = cursor;
+  return emitter.builder().loop(
+      range.begin, range.end, 1, std::move(state), [&](ValueId index, const Values& carried) {
+        inner.at[axis] = index;
+        return reduce_points(emitter, axes.subspan(1), inner, carried, update);
+      });
+}
+
+}  // namespace
+
+Values reduce_points(Emitter& emitter, std::span<const int> axes, const Cursor& cursor,
+                     Values state, const Update& update) {
+  if (axes.empty()) {
+    Cursor point = cursor;
+    return update(state, point);
+  }
+  return reduce_range(emitter, axes,
+                      {emitter.begin(axes.front()), emitter.end(axes.front(), cursor)}, cursor,
+                      std::move(state), update);
+}
+
+Values reduce_in_depth(Emitter& emitter, std::span<const int> axes, const Cursor& cursor,
+                       const Values& identity, const Update& update) {
+  const std::int64_t depth = axes.size() == 1 ? emitter.placement().tile_size(axes.front()) : 0;
+  if (depth == 0 || is_at_most(emitter.nest().axes[axes.front()].extent, depth))
+    return reduce_points(emitter, axes, cursor, identity, update);
+  const Range all{emitter.begin(axes.front()), emitter.end(axes.front(), cursor)};
+  return reduce_pieces(emitter, all, depth, identity, [&](Values both, Range tile) {
+    for (const ValueId part : reduce_range(emitter, axes, tile, cursor, identity, update))
+      both.push_back(part);
+    return emitter.builder().call(emitter.combination(), both);
+  });
+}
+
+void for_range(Emitter& emitter, int axis, Range range, const Cursor& cursor, const Visit& visit) {
+  reduce_range(emitter, {&axis, 1}, range, cursor, {}, without_state(visit));
 }
 
 void for_points(Emitter& emitter, std::span<const int> axes, const Cursor& cursor,
@@ -165,7 +202,7 @@ Values reduce_last_tiles(Emitter& emitter, Range rest, int lanes, const Cursor& 
                            return update(carried, inner);
                          });
     rest.begin = end;
-    if (emitter.nest().axes[axis].reduced && !emitter.has_limit(axis) &&
+    if (emitter.nest().axes[axis].reduced && !is_cut(emitter, axis) &&
         is_at_most(lanes, emitter.nest().axes[axis].extent))
       return state;
   }

@@ -24,6 +24,12 @@ void for_points(Emitter& emitter, std::span<const int> axes, const Cursor& curso
 Values reduce_points(Emitter& emitter, std::span<const int> axes, const Cursor& cursor,
                      Values state, const Update& update);
 
+/// The same for a product's sweep. Where the user's tiles have a depth, each is reduced by itself
+/// and then joins the total.
+Values reduce_in_depth(Emitter& emitter, std::span<const int> axes, const Cursor& cursor,
+                       const Values& identity, const Update& update);
+void for_range(Emitter& emitter, int axis, Range range, const Cursor& cursor, const Visit& visit);
+
 /// Pieces of this width, and a shorter last one.
 void for_pieces(Emitter& emitter, Range range, std::int64_t width,
                 const std::function<void(Range)>& visit);

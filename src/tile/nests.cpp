@@ -1,12 +1,14 @@
 #include "tile/nests.h"
 
+#include <algorithm>
+
 #include "support/containers.h"
 #include "tile/emitter.h"
 
 namespace tilefold::tile {
 namespace {
 
-runtime::GridAxis grid_axis(const Loops& loops, const Placement& placement, int axis) {
+runtime::GridAxis usual_grid_axis(const Loops& loops, const Placement& placement, int axis) {
   // Enough rows to pay for bringing in a panel, and enough lanes for memory to stream.
   constexpr std::int64_t kLeastRowTiles = 32;
   constexpr int kLeastPanelsForPackedRows = 16;
@@ -31,6 +33,16 @@ runtime::GridAxis grid_axis(const Loops& loops, const Placement& placement, int 
           : placement.is_strided ? kLeastStridedLanes
                                  : kLeastLanes,
           exact_quotient(extent, placement.vector_lanes).has_value()};
+}
+
+/// A thread takes whole tiles of the user's.
+runtime::GridAxis grid_axis(const Loops& loops, const Placement& placement, int axis) {
+  runtime::GridAxis result = usual_grid_axis(loops, placement, axis);
+  if (const std::int64_t size = placement.tile_size(axis); size > 0) {
+    result.granule = size;
+    result.least = std::max(result.least, size);
+  }
+  return result;
 }
 
 }  // namespace

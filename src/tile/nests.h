@@ -30,9 +30,15 @@ Code build_along(const Loops& loops, const Placement& placement);
 Code build_across(const Loops& loops, const Placement& placement);
 Code build_in_bands(const Loops& loops, const Placement& placement,
                     const Surroundings& surroundings);
+Code build_in_pieces(const Loops& loops, const Placement& placement,
+                     const Surroundings& surroundings);
 Code build_outer(const Loops& loops, const Placement& placement, const Surroundings& surroundings);
 
 class Emitter;
+struct Cursor;
+
+/// Does all the nest's work for the lanes at the cursor, which lie along a kept axis.
+void compute_across(Emitter& emitter, Cursor& tile);
 
 /// Builds a function that `body` fills in, for ranges of the axes in `grid`.
 Code build_function(const Loops& loops, const Placement& placement, const std::vector<int>& grid,

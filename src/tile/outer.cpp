@@ -49,8 +49,10 @@ class OuterNest {
     }
     const Size panel_bytes = sweep_length_ * placement_.lanes() * bytes;
     const Size panels_in_cache = floor_div(surroundings_.target.core_cache_bytes / 2, panel_bytes);
-    block_lanes_ =
-        max(1, min(max(panels_in_cache, kLeastPanels), lane_tiles())) * placement_.lanes();
+    const std::int64_t panels_in_tile =
+        placement_.tile_size(placement_.lane_axis) / placement_.lanes();
+    const Size panels = panels_in_tile > 1 ? panels_in_tile : max(panels_in_cache, kLeastPanels);
+    block_lanes_ = max(1, min(panels, lane_tiles())) * placement_.lanes();
     for (const NodeId node : shared)
       panels_.push_back(is_constant(node) ? pack_once(node) : pack_each_time(node));
 
@@ -320,8 +322,8 @@ class OuterNest {
 
   void one_tile(Emitter& emitter, Cursor& tile) const {
     const Values identity = emitter.open_sweep(tile);
-    const Values state =
-        reduce_points(emitter, reduced_, tile, identity, [&](const Values& carried, Cursor& point) {
+    const Values state = reduce_in_depth(
+        emitter, reduced_, tile, identity, [&](const Values& carried, Cursor& point) {
           for (const Panels& panels : panels_) {
             const DType type = nest_.body[panels.node].type;
             const Size offset = offset_in(panels, point);

@@ -52,6 +52,7 @@ class Placer {
   Placement best() const {
     std::optional<Placement> best;
     const auto consider = [&](const Placement& candidate) {
+      if (rules_.lane_axis && rules_.lane_axis != candidate.lane_axis) return;
       if (!best || candidate.cycles_per_element <= best->cycles_per_element) best = candidate;
     };
     const AxisSet kept = fuse::kept_axes(nest_) & ~rules_.no_lanes;
@@ -326,7 +327,7 @@ Placement for_long_rows(Placement placement, const Nest& nest, const Target& tar
   const auto is_indexed = [&](NodeId id) {
     return has_index(std::get<structured::Reducer>(nest.body[id].op));
   };
-  if (placement.kind == Kind::Along && placement.vectors > 1 &&
+  if (placement.kind == Kind::Along && placement.vectors > 1 && !placement.tiling &&
       fuse::reduced_axes(nest).count() == 1 &&
       std::cmp_less(target.vector_bytes, kCacheLineBytes) &&
       std::ranges::none_of(fuse::nodes_of<structured::Reducer>(nest), is_indexed) &&

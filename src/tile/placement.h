@@ -41,6 +41,18 @@ inline int first_row_axis(const Nest& nest) { return first_lane_axis(nest) + 1; 
 /// Long panels had better outgrow the cache, and stream, than have each bring in all rows anew.
 inline constexpr int kLeastPanels = 4;
 
+/// How a placement follows the user's tile shape.
+struct Tiling {
+  /// A size that is not a whole number of vectors.
+  struct Misfit {
+    std::int64_t size = 0;
+    int vector_lanes = 0;
+  };
+  std::vector<std::int64_t> sizes;  ///< by axis; 0 where there is none
+  bool is_in_registers = false;     ///< if not, the placement's own tile is one piece of it
+  std::optional<Misfit> misfit;
+};
+
 struct Placement {
   enum class Kind : std::uint8_t {
     Along,   ///< lanes on a reduced axis, folded at the end
@@ -65,7 +77,12 @@ struct Placement {
   std::vector<Lookahead> lookaheads;
   std::map<BufferId, Size> bypasses;  ///< for some outputs, 1 where stores go past the caches
   double cycles_per_element = 1;      ///< a rough estimate
+  std::optional<Tiling> tiling;
 
+  std::int64_t tile_size(int axis) const {
+    return tiling && axis < std::ssize(tiling->sizes) ? tiling->sizes[axis] : 0;
+  }
+  bool is_in_pieces() const { return tiling && !tiling->is_in_registers; }
   int lanes() const { return vector_lanes * vectors; }
   /// Whether each of a tile's vectors walks a part of the row by itself, as a row of the tile.
   bool is_in_streams() const { return kind == Kind::Along && row_axis == lane_axis; }
@@ -80,6 +97,7 @@ struct ShortAxis {
 struct PlacementRules {
   AxisSet no_lanes;  ///< axes that may take neither lanes nor rows
   std::optional<ShortAxis> short_axis;
+  std::optional<int> lane_axis;  ///< the only one that may take lanes
 };
 
 Placement place(const Nest& nest, const std::vector<bool>& is_constant, const Target& target,

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "fuse/costs.h"
+#include "shape/integers.h"
 #include "support/containers.h"
 
 namespace tilefold::tile {
@@ -81,6 +82,32 @@ Size past_band(const Size& flat, const Size& distance, const Size& in_long_rows,
   return in_long_rows + (linear + distance - in_long_rows) * is_short;
 }
 
+/// About `distance` elements further on in a walk of the user's tiles: in the same tile if that is
+/// much larger, and otherwise in a later one.
+Size later_in_tiles(const Size& flat, std::int64_t distance, const Nest& nest,
+                    const Placement& placement) {
+  constexpr int kMuchLarger = 8;
+  std::vector<int> order = loop_order({nest});
+  for (const int axis : members(fuse::reduced_axes(nest))) {
+    if (placement.tile_size(axis) > 0) order.push_back(axis);
+  }
+  const int along_tiles = order.back();
+  std::erase(order, placement.lane_axis);
+  order.push_back(placement.lane_axis);
+  const auto ahead = [&](int axis, std::int64_t steps) {
+    return flat + coefficient(flat, Symbol::axis(axis)).value_or(0) * steps;
+  };
+  std::int64_t elements = 1;
+  for (auto axis = order.rbegin(); axis != order.rend(); ++axis) {
+    const std::int64_t size = std::max<std::int64_t>(1, placement.tile_size(*axis));
+    if (elements * size > kMuchLarger * distance)
+      return ahead(*axis, ceiling_quotient(distance, elements));
+    elements *= size;
+  }
+  return ahead(along_tiles, ceiling_quotient(distance, elements) *
+                                std::max<std::int64_t>(1, placement.tile_size(along_tiles)));
+}
+
 /// If the load gathers rows that lie along the lanes, by a plain list of indices: the load of
 /// those.
 std::optional<NodeId> index_of_rows(const Nest& nest, NodeId load, const Placement& placement,
@@ -133,6 +160,8 @@ std::vector<Lookahead> own_lookaheads(const Nest& nest, const Placement& placeme
     const Size ahead = placement.is_banded
                            ? past_band(flat, nest.axes[placement.lane_axis].extent * kBandRows,
                                        flat + kBytesAheadInBand / size_of(type), nest, placement)
+                       : placement.is_in_pieces()
+                           ? later_in_tiles(flat, kBytesAhead / size_of(type), nest, placement)
                            : flat + kBytesAhead / size_of(type);
     add_lookahead(all, {access.buffer, type, ahead}, nest, placement);
   }

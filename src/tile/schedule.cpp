@@ -284,9 +284,10 @@ class Scheduler {
           const runtime::Variant only{.passes = {add_pass(std::move(code), {})}};
           plan_.setup.emplace_back(runtime::Kernel{.stages = {{only}}});
         }};
-    if (placement.kind == Placement::Kind::Along) return build_along(loops, placement);
     if (placement.kind == Placement::Kind::Outer)
       return build_outer(loops, placement, surroundings);
+    if (placement.is_in_pieces()) return build_in_pieces(loops, placement, surroundings);
+    if (placement.kind == Placement::Kind::Along) return build_along(loops, placement);
     return placement.is_banded ? build_in_bands(loops, placement, surroundings)
                                : build_across(loops, placement);
   }

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "tile/keys.h"
+#include "tile/tiling.h"
 
 namespace tilefold::tile {
 namespace {
@@ -19,6 +20,7 @@ class Chooser {
 
   std::vector<Choice> run(Effort effort) && {
     if (stage_.is_merge) return {{.placement = usual_}};
+    if (add_in_tiles()) return std::move(choices_);
     if (effort != Effort::Least && usual_.kind == Placement::Kind::Outer) {
       add_for_one(usual_.row_axis, usual_.lane_axis);
       if (effort == Effort::Full) add_for_one(usual_.lane_axis, usual_.row_axis);
@@ -45,7 +47,17 @@ class Chooser {
       if (is_at_most(longest_unsplit + 1, length)) return;
       choices_.back().guard.push_back(fuse::volume(nest_, reduced_) - (longest_unsplit + 1));
     }
-    choices_.push_back({guard, placement, false, stage_.is_streamed() ? 0 : 4});
+    choices_.push_back({guard, placement, false, stage_.is_streamed() || placement.tiling ? 0 : 4});
+  }
+
+  /// The user's tiles serve for all sizes. Returns whether there are any.
+  bool add_in_tiles() {
+    const std::optional<Placement> tiled =
+        place_in_tiles(stage_, [&](const PlacementRules& rules) { return placed(rules); }, target_);
+    if (!tiled) return false;
+    usual_ = *tiled;
+    add({}, usual_, fuse::volume(nest_, reduced_));
+    return true;
   }
 
   /// Whether a load in the sweep changes along `axis` and differs from call to call.

@@ -300,9 +300,11 @@ class FunctionWriter {
       states[column] = mapped(
           fold.operands, [&](ValueId part) { return values_[part][row * states.size() + column]; });
     }
-    for (int half = length(states) / 2; half > 0; half /= 2) {
-      for (int column = 0; column < half; ++column)
+    while (states.size() > 1) {
+      const int half = (length(states) + 1) / 2;
+      for (int column = 0; column + half < length(states); ++column)
         states[column] = combine(states[column], states[column + half]);
+      states.resize(half);
     }
     Vectors state = states.front();
     const bool to_scalar = width(fold.results.front()) == 1;

@@ -84,6 +84,11 @@ Size Recording::size_of_inputs(Id id, std::span<const std::int64_t> dims, std::s
   return size;
 }
 
+const Script& Recording::finished_script() const {
+  graph_.tile_scopes().require_all_used();
+  return script_;
+}
+
 Ids Recording::define(const Values& values) {
   is_out_of_scope_.resize(values_.size() + values.size());
   script_.id_count += length(values);

@@ -31,7 +31,8 @@ class Recording {
   /// Error if the program breaks a rule where those have the sizes `dims`.
   Size size_of_inputs(Id id, std::span<const std::int64_t> dims, std::string origin);
 
-  const Script& script() const { return script_; }
+  /// Some mistakes show only now that nothing more is added.
+  const Script& finished_script() const;
 
  private:
   Ids define(const Values& values);

@@ -11,6 +11,7 @@ namespace {
 /// Does `work`, whose rules bind only the calls that run the body.
 void within(Graph& graph, Draft& body, const std::function<void()>& work) {
   const std::string origin = graph.origin();
+  const int tile_scopes = graph.tile_scopes().depth();
   graph.facts().enter_body(std::move(body.checks));
   try {
     work();
@@ -20,6 +21,7 @@ void within(Graph& graph, Draft& body, const std::function<void()>& work) {
   }
   body.checks = graph.facts().leave_body();
   graph.set_origin(origin);
+  graph.tile_scopes().close_to(tile_scopes);
 }
 
 Draft draft(Graph& graph, const std::function<Values()>& build) {

@@ -12,6 +12,7 @@ const OpBuilder& find_builder(std::string_view name) {
     for (const Family& family : {
              elementwise_ops(),
              size_ops(),
+             tile_ops(),
              reduction_ops(),
              definition_ops(),
              movement_ops(),

@@ -18,6 +18,7 @@ using Family = std::vector<OpBuilder>;
 
 Family elementwise_ops();
 Family size_ops();
+Family tile_ops();
 Family reduction_ops();
 Family movement_ops();
 Family definition_ops();
