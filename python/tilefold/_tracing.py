@@ -11,7 +11,7 @@ from contextlib import contextmanager
 from contextvars import ContextVar
 from dataclasses import dataclass
 from types import FrameType
-from typing import TYPE_CHECKING, Any, NoReturn
+from typing import TYPE_CHECKING, Any, NoReturn, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
@@ -22,6 +22,7 @@ if TYPE_CHECKING:
     from tilefold._array import Array
 
 Body = Callable[[list["Array"]], Sequence["Value"]]
+_Result = TypeVar("_Result")
 
 _LIBRARIES = ("tilefold", "numpy", "contextlib", "functools")
 # Functions that only pass a call on. An origin names the outermost that does more.
@@ -182,6 +183,13 @@ def show_line(error: _native.Error, lines: dict[str, str]) -> None:
     for origin, line in lines.items():
         if line and message.startswith(f"{origin}: ") and not message.endswith(f"\n    {line}"):
             error.args = (f"{message}\n    {line}",)
+
+
+def named(name: str, function: Callable[..., _Result]) -> Callable[..., _Result]:
+    """Gives a function that was made on the fly the name that origins call it by."""
+    function.__name__ = function.__qualname__ = name
+    function.__code__ = function.__code__.replace(co_name=name)
+    return function
 
 
 def _users_line() -> tuple[str, str]:

@@ -1,6 +1,7 @@
 #include <algorithm>
 #include <atomic>
 #include <span>
+#include <vector>
 
 #include "routines/implementation.h"
 #include "support/element.h"
@@ -41,6 +42,40 @@ void scatter_elements(Scatter::Kind kind, const Tensor& data, const Tensor& indi
   }
 }
 
+/// Adds narrow updates to wide totals. Runs of updates go into tables of their own, and the runs
+/// depend on the sizes alone, so the thread count cannot change the rounding.
+template <typename T>
+void accumulate_rows(const Tensor& data, const Tensor& indices, const Tensor& updates,
+                     const Tensor& output, int threads) {
+  using Sum = Total<Widened<T>>;
+  constexpr std::int64_t kMostRuns = 16, kUpdatesPerTotal = 32, kLeastRun = 1 << 15;
+  constexpr std::int64_t kCacheLine = 64 / sizeof(Sum);  // between tables, so that none is shared
+  const std::int64_t width = data.shape()[1], rows = indices.count(), count = data.count();
+  const std::int64_t runs = std::clamp<std::int64_t>(
+      updates.count() / std::max(count * kUpdatesPerTotal, kLeastRun), 1, kMostRuns);
+  const std::int64_t run = divide_up(rows, runs), stride = count + kCacheLine;
+
+  std::vector<Sum> tables((runs - 1) * stride);
+  Sum* const totals = output.data<Sum>();
+  std::copy_n(data.data<Sum>(), count, totals);
+  for_ranges(runs, run * width, threads, [&, width](std::int64_t begin, std::int64_t end) {
+    const auto* const places = indices.data<std::int64_t>();
+    const T* const added = updates.data<T>();
+    for (std::int64_t k = begin; k < end; ++k) {
+      Sum* const table = k == 0 ? totals : &tables[(k - 1) * stride];
+      const std::int64_t past = std::min((k + 1) * run, rows);
+      for (std::int64_t row = k * run; row < past; ++row) {
+        Sum* const to = table + places[row] * width;
+        const T* const from = added + row * width;
+        for (std::int64_t i = 0; i < width; ++i) to[i] += static_cast<Sum>(widen(from[i]));
+      }
+    }
+  });
+  for (std::int64_t k = 1; k < runs; ++k) {
+    std::transform(totals, totals + count, &tables[(k - 1) * stride], totals, std::plus());
+  }
+}
+
 template <typename T>
 void check_each(const CheckIndices& options, const Tensor& indices, std::int64_t size,
                 const Tensor& output, int threads) {
@@ -69,7 +104,10 @@ void check_each(const CheckIndices& options, const Tensor& indices, std::int64_t
 
 void scatter(const Scatter& options, const Tensor& data, const Tensor& indices,
              const Tensor& updates, const Tensor& output, int threads) {
-  with_element_type(data.type(), [&]<typename T>(T) {
+  with_element_type(updates.type(), [&]<typename T>(T) {
+    if (updates.type() != data.type()) {
+      return accumulate_rows<T>(data, indices, updates, output, threads);
+    }
     scatter_elements<T>(options.kind, data, indices, updates, output, threads);
   });
 }

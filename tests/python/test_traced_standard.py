@@ -25,7 +25,9 @@ def test_every_name_and_parameter_of_the_standard():
             theirs = inspect.signature(getattr(strict, name)).parameters.values()
             ours = inspect.signature(getattr(tilefold, name))
             positional = [p for p in theirs if p.kind <= p.POSITIONAL_OR_KEYWORD]
-            named = {p.name: p for p in theirs if p.kind in (p.POSITIONAL_OR_KEYWORD, p.KEYWORD_ONLY)}
+            named = {
+                p.name: p for p in theirs if p.kind in (p.POSITIONAL_OR_KEYWORD, p.KEYWORD_ONLY)
+            }
             ours.bind(*positional)
             ours.bind(*[p for p in positional if p.name not in named], **named)
             for key, parameter in named.items():
@@ -34,7 +36,9 @@ def test_every_name_and_parameter_of_the_standard():
         else:
             assert hasattr(tilefold, name)
     own = set(vars(type(strict.ones(1)))) - set(vars(strict.Device)) - {"__buffer__"}
-    lacking = [name for name in own if not re.match("_[a-z]", name) and not hasattr(tilefold.Array, name)]
+    lacking = [
+        name for name in own if not re.match("_[a-z]", name) and not hasattr(tilefold.Array, name)
+    ]
     assert set(lacking) <= {"__annotations__", "__release_buffer__"}
 
 

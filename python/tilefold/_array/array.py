@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import builtins
 import math
 import operator
 from collections.abc import Callable, Iterator
@@ -16,7 +17,7 @@ from tilefold import _array
 from tilefold._array.promotion import as_dtype
 from tilefold._array.size import Dim, count_over, size_of
 from tilefold._array.writes import Writable, copy_of
-from tilefold._tracing import emit_one, fail
+from tilefold._tracing import emit_one, fail, named
 
 API_VERSIONS = ("2021.12", "2022.12", "2023.12", "2024.12", "2025.12")
 
@@ -84,7 +85,7 @@ def _settled(convert: Callable[..., Any], refusal: str = _NO_NUMBER) -> Callable
             fail(refusal + (". A Python float argument is traced too" if self.is_weak else ""))
         return convert(self.settle(), *args)
 
-    return _apply
+    return named(convert.__name__, _apply)
 
 
 class Array(Writable):
@@ -208,8 +209,8 @@ class Array(Writable):
     __index__ = _settled(operator.index, _NO_INDEX)
     __int__, __float__, __complex__ = _settled(int), _settled(float), _settled(complex)
     __floor__, __ceil__, __trunc__ = _settled(math.floor), _settled(math.ceil), _settled(math.trunc)
-    __round__ = _settled(lambda value, *digits: value.__round__(*digits))
-    item = tolist = _settled(lambda value: np.asarray(value).item())
+    __round__ = _settled(builtins.round)
+    item = tolist = _settled(named("item", lambda value: np.asarray(value).item()))
 
     def __contains__(self, item: object) -> NoReturn:
         fail(f"{_NO_ELEMENTS}, so `in` cannot be decided; write (x == item).any()")

@@ -19,7 +19,7 @@ from tilefold._array.promotion import BOOL, as_dtype
 from tilefold._array.reductions import reduce
 from tilefold._array.ufuncs import UFUNCS
 from tilefold._array.writes import copy_of
-from tilefold._tracing import fail
+from tilefold._tracing import fail, named
 
 __all__ = ["UFUNCS", "call_function", "call_ufunc", "is_operand"]
 
@@ -66,17 +66,17 @@ def call_function(function: Callable[..., Any], args: Any, kwargs: dict[str, Any
     ours, spelled = FUNCTIONS[name]
     words = spelled.split()
     if words[0] == "*":
-        positional, named = list(args), dict(kwargs)
+        positional, keywords = list(args), dict(kwargs)
     else:
         theirs = [word.lstrip("-").partition("=")[0] for word in words if word != "/"]
         if len(args) > len(theirs):
             fail(f"{name} takes at most {len(theirs)} arguments by position on traced arrays")
-        named = dict(zip(theirs, args, strict=False)) | kwargs
-        positional = [named.pop(key) for key in theirs[: words.index("/")] if key in named]
-    renamed = dict(word.split("=") for word in words if "=" in word)
-    named = {renamed.get(key, key): value for key, value in named.items() if f"-{key}" not in words}
-    out = named.pop("out", None)
-    result = _call(name, ours, positional, named)
+        keywords = dict(zip(theirs, args, strict=False)) | kwargs
+        positional = [keywords.pop(key) for key in theirs[: words.index("/")] if key in keywords]
+    rekeywords = dict(word.split("=") for word in words if "=" in word)
+    keywords = {rekeywords.get(key, key): value for key, value in keywords.items() if f"-{key}" not in words}
+    out = keywords.pop("out", None)
+    result = _call(name, ours, positional, keywords)
     return result if out is None else write_result(out, result)
 
 
@@ -129,7 +129,7 @@ def _call(name: str, function: Callable[..., Any], args: Any, kwargs: dict[str, 
         signature.bind(*args, **taken)
     except TypeError as error:
         fail(f"{name} on traced arrays: {error}")
-    return function(*args, **taken)
+    return named(name.removeprefix("numpy."), lambda: function(*args, **taken))()
 
 
 def _refuse(name: str) -> Any:

@@ -3,7 +3,7 @@
 from tilefold._array.array import Array
 from tilefold._array.conversion import asarray
 from tilefold._array.keys import as_indices
-from tilefold._array.primitives import broadcast, cast, filled, require_rank
+from tilefold._array.primitives import cast, filled, require_rank
 from tilefold._array.promotion import BOOL, FLOAT64, FLOATS, INT64, summed_in
 from tilefold._array.size import Dim, as_dim, require_equal
 from tilefold._tracing import emit_one, fail
@@ -24,7 +24,7 @@ def segment_sum(data: object, segment_ids: object, /, num_segments: Dim) -> Arra
     wide = FLOAT64 if dtype in FLOATS else dtype
     zeros = filled([count, *values.shape[ids.ndim :]], 0, wide)
     places = emit_one("checked_indices", ids, count)
-    return cast(emit_one("put_at", zeros, cast(values, wide), places, update="add"), dtype)
+    return cast(emit_one("put_at", zeros, values, places, update="add"), dtype)
 
 
 def bincount(
@@ -41,6 +41,6 @@ def bincount(
         fail(
             "without a length the result's size would depend on the data; pass length or minlength"
         )
-    terms = broadcast(asarray(1), labels.shape) if weights is None else asarray(weights, FLOAT64)
+    terms = filled(labels.shape, True) if weights is None else asarray(weights, FLOAT64)
     require_rank(terms, 1, 1, "the array of weights")
     return segment_sum(terms, cast(labels, INT64) if labels.dtype == BOOL else labels, count)

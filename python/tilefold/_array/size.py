@@ -145,7 +145,10 @@ class Size(Value):
         return self.as_array().__array_ufunc__(ufunc, method, *inputs, **kwargs)
 
     def __format__(self, spec: str) -> str:
-        return format(int(self), spec) if spec else repr(self)
+        return format(settled(self), spec)
+
+    def __str__(self) -> str:
+        return format(self)
 
     def __repr__(self) -> str:
         return "<traced size>"

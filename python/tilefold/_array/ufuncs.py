@@ -11,6 +11,7 @@ from tilefold._array.conversion import converted
 from tilefold._array.primitives import apply, narrow, widen
 from tilefold._array.promotion import loop_types
 from tilefold._array.size import Size
+from tilefold._tracing import named
 
 Unary = Callable[[object], Array]
 Binary = Callable[[object, object], Array]
@@ -55,10 +56,8 @@ def widened(formula: Formula) -> Formula:
 
 
 def _register(ufunc: np.ufunc, formula: Formula, function: Formula) -> Formula:
-    function.__name__ = function.__qualname__ = formula.__name__
-    function.__code__ = function.__code__.replace(co_name=formula.__name__)  # for errors to name
     function.__doc__ = f"As numpy.{ufunc.__name__}."
-    UFUNCS[ufunc] = function
+    UFUNCS[ufunc] = named(formula.__name__, function)
     return function
 
 

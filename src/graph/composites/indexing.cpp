@@ -122,8 +122,8 @@ Value put(Value data, const std::vector<Value>& places, const Shape& points, Val
   const int indexed = length(places);
   require_shape(updates, joined(points, sizes_between(data, indexed, data.rank())),
                 "the update tensor");
-  Value row = size_value(graph, 0);
-  for (int axis = 0; axis < indexed; ++axis) {
+  Value row = places.empty() ? size_value(graph, 0) : places[0];
+  for (int axis = 1; axis < indexed; ++axis) {
     row = row * size_value(graph, data.size(axis)) + places[axis];
   }
   const Value rows = reshape(broadcast_to(row, points), {product(points)});

@@ -58,6 +58,10 @@ std::optional<Range> known_range(Value indices) {
     if (call == nullptr) return std::nullopt;
     return Range{0, source.operand(0).size(std::get<TopK>(call->routine).axis) - 1};
   }
+  if (const auto* call = indices.made_by<op::Call>();
+      call != nullptr && std::holds_alternative<CheckIndices>(call->routine)) {
+    return Range{0, size_contents(indices.operand(1))[0] - 1};
+  }
   const auto* reduction = indices.made_by<op::Reduce>();
   if (reduction != nullptr && state_parts(reduction->reducer) == 2) {
     const auto size = [&](int axis) { return indices.operand(0).size(axis); };

@@ -26,12 +26,15 @@ Value scan(Value value, Scan options) {
   return add_node(op::Call{options}, value, value.type(), value.shape());
 }
 
+// Totals of 64 bits take narrower updates as they are, which spares a wide copy of those.
 Value scatter(Value data, Value indices, Value updates, Scatter::Kind kind) {
   ensure(data.rank() == 2 && indices.rank() == 1 && updates.rank() == 2 &&
              indices.type() == DType::Int64,
          "a scatter takes rows and their int64 indices");
   Graph& graph = data.graph();
-  const DType type = common_type(std::vector{data, updates});
+  const bool is_total = kind == Scatter::Kind::Add && size_of(data.type()) == 8 &&
+                        is_float(data.type()) == is_float(updates.type());
+  const DType type = is_total ? data.type() : common_type(std::vector{data, updates});
   const std::string rule = graph.rule("the updates must match the indices and the data");
   graph.facts().require(Relation::Equal, updates.size(0), indices.size(0), rule);
   graph.facts().require(Relation::Equal, updates.size(1), data.size(1), rule);
