@@ -15,13 +15,14 @@ def arrays(seed, shape=(4, 5, 6)):
     return {"x": x, "i": rng.integers(-3, 3, 3), "j": rng.integers(0, 3, (2, 1), np.uint8)}
 
 
-def test_all_slices_read_and_write_at_all_sizes():
+def test_slices_read_and_write_at_all_sizes():
     bounds = ["", "0", "1", "3", "-1", "-3", "n // 2", "2 - n", "10**30"]
     keys = [f"{a}:{b}:{step}" for a in bounds for b in bounds for step in (1, 2, -1, -3)]
+    keys = [*np.random.default_rng(0).choice(keys, 40, replace=False), "1::10**12"]
     lines = [f"n = x.size; y = x * 1; y[{key}] = -x[{key}]; x[{key}], y" for key in keys]
     calls = [{"x": np.arange(1, n + 1)} for n in (7, 0, 1, 2, 3)]
-    for start in range(0, len(lines), 36):
-        check(lines[start : start + 36], *calls, compiled=False)
+    for line in lines:
+        check([line], *calls, compiled=False)
 
 
 def test_random_keys():

@@ -12,14 +12,10 @@ from tilefold._array.primitives import (
     along,
     broadcast,
     cast,
-    filled,
     iota,
-    padded,
     permuted,
-    reshaped,
     reversed_along,
     select,
-    sliced,
     unpermuted,
     with_axes,
     without_axes,
@@ -87,19 +83,10 @@ def _with_element(x: Array, axis: int, position: Dim, value: Array) -> Array:
 
 
 def _with_range(x: Array, axis: int, part: Range, value: Array) -> Array:
-    size, before = size_of(x, axis), size_of(sliced(x, axis, 0, part.start), axis)
-
-    def placed(piece: Array, axis: int) -> Array:
-        if part.step > 1:
-            spaced = padded(with_axes(piece, axis + 1), axis + 1, 0, part.step - 1)
-            shape = list(piece.shape)
-            shape[axis] *= part.step
-            piece = sliced(reshaped(spaced, shape), axis, 0, size - before)
-        whole = padded(piece, axis, before, size - before - size_of(piece, axis))
-        return reversed_along(whole, axis) if part.is_reversed else whole
-
-    is_inside = placed(filled([size_of(value, axis)], True), 0)
-    return select(along(is_inside, axis, x.ndim), placed(value, axis), x)
+    flipped = [axis] if part.is_reversed else []
+    forwards = reversed_along(x, *flipped)
+    result = emit_one("with_slice", forwards, value, part.start, axis=axis, step=part.step)
+    return reversed_along(result, *flipped)
 
 
 def _masked(x: Array, key: Key, value: Array) -> Array:

@@ -74,7 +74,9 @@ def call_function(function: Callable[..., Any], args: Any, kwargs: dict[str, Any
         keywords = dict(zip(theirs, args, strict=False)) | kwargs
         positional = [keywords.pop(key) for key in theirs[: words.index("/")] if key in keywords]
     rekeywords = dict(word.split("=") for word in words if "=" in word)
-    keywords = {rekeywords.get(key, key): value for key, value in keywords.items() if f"-{key}" not in words}
+    keywords = {
+        rekeywords.get(key, key): value for key, value in keywords.items() if f"-{key}" not in words
+    }
     out = keywords.pop("out", None)
     result = _call(name, ours, positional, keywords)
     return result if out is None else write_result(out, result)

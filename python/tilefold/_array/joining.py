@@ -11,14 +11,13 @@ from tilefold._array.indexing import take
 from tilefold._array.primitives import (
     along_axis,
     as_axis,
-    broadcast,
     flattened,
     joined,
     reshaped,
     sliced,
     with_axes,
 )
-from tilefold._array.size import Dim, as_dim, as_shape, greater, require_equal, size_of
+from tilefold._array.size import as_dim, as_shape, greater, require_equal, size_of
 from tilefold._array.writes import copy_of
 from tilefold._tracing import emit_one, fail
 
@@ -49,7 +48,7 @@ def repeat(x: object, repeats: Any, /, axis: int | None = None) -> Array:
         fail("traced counts would give a data-dependent shape; pass integers or a NumPy array")
     counts = as_shape(repeats)
     if len(counts) == 1:
-        return _repeated(array, axis, counts[0], copies_axis=axis + 1)
+        return emit_one("repeat", array, counts[0], axis=axis)
     if min(counts, default=0) < 0:
         fail("a count cannot be negative")
     require_equal(size_of(array, axis), len(counts), "there must be a count for each element")
@@ -59,18 +58,7 @@ def repeat(x: object, repeats: Any, /, axis: int | None = None) -> Array:
 def tile(x: object, repetitions: object, /) -> Array:
     array, counts = asarray(x), as_shape(repetitions)
     array = with_axes(array, *range(len(counts) - array.ndim))
-    for axis, count in enumerate(counts, array.ndim - len(counts)):
-        array = _repeated(array, axis, count, copies_axis=axis)
-    return array
-
-
-def _repeated(x: Array, axis: int, count: Dim, copies_axis: int) -> Array:
-    shape = list(x.shape)
-    copies = broadcast(
-        with_axes(x, copies_axis), [*shape[:copies_axis], count, *shape[copies_axis:]]
-    )
-    shape[axis] *= count
-    return reshaped(copies, shape)
+    return emit_one("tile", array, *[1] * (array.ndim - len(counts)), *counts)
 
 
 def roll(x: object, /, shift: Any, axis: Any = None) -> Array:

@@ -1,5 +1,6 @@
 #include "graph/composites/borders.h"
 
+#include "graph/building.h"
 #include "graph/composites/arithmetic.h"
 #include "graph/composites/indexing.h"
 #include "graph/composites/shapes.h"
@@ -102,6 +103,31 @@ Value clamped_slice(Value value, int axis, const Size& start, const Size& end, s
   span = positive_part(facts, span);
   if (step >= kEndless || step <= -kEndless) return slice(value, axis, first, min(span, 1));
   return slice(value, axis, first, ceil_div(span, step > 0 ? step : -step), step);
+}
+
+Value with_slice(Value value, int axis, const Size& start, std::int64_t step, Value part) {
+  Graph& graph = value.graph();
+  const Size first = locate(graph.facts(), start, 0, value.size(axis)), count = part.size(axis);
+  const Value zero = size_value(graph, 0), end = size_value(graph, count);
+  // `pad` would have each call check margins that cannot be negative.
+  const auto padded = [&](const Size& before, const Size& size) {
+    Shape margins(part.rank()), shape = part.shape();
+    margins[axis] = before;
+    shape[axis] = size;
+    return add_node(op::Pad{margins}, std::vector{part, like(part, 0)}, part.type(), shape);
+  };
+  const Value offset = iota(graph, value.size(axis)) - size_value(graph, first);
+  Value is_inside = less_equal(zero, offset), place = offset, spread;
+  if (step == 1) {
+    spread = padded(first, value.size(axis));
+  } else {
+    const Value stride = size_value(graph, step);
+    place = offset / stride;
+    is_inside = elementwise(ScalarOp::And, {is_inside, equal(place * stride, offset)});
+    spread = take_unchecked(padded(0, count + 1), clamp(place, zero, end), axis);
+  }
+  is_inside = elementwise(ScalarOp::And, {is_inside, less(place, end)});
+  return where(with_trailing_axes(is_inside, value.rank() - 1 - axis), spread, value);
 }
 
 Value pad_or_crop(Value value, const Shape& before, const Shape& after, Value fill) {

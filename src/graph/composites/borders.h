@@ -10,6 +10,9 @@ namespace tilefold::graph {
 /// the back, and both are then clamped to the axis.
 Value clamped_slice(Value value, int axis, const Size& start, const Size& end, std::int64_t step);
 
+/// `value` with `part` in place of the slice that has its size, and this start and positive step.
+Value with_slice(Value value, int axis, const Size& start, std::int64_t step, Value part);
+
 /// Like `pad`, but a negative amount removes elements.
 Value pad_or_crop(Value value, const Shape& before, const Shape& after, Value fill);
 

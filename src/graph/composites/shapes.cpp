@@ -5,6 +5,19 @@
 #include "support/containers.h"
 
 namespace tilefold::graph {
+namespace {
+
+/// Makes `axis` longer by `count` times, by merging it with a new axis of copies at `beside`.
+Value with_copies(Value value, int axis, const Size& count, int beside) {
+  if (count == 1) return value;
+  Shape shape = value.shape();
+  Shape copies = shape;
+  copies.insert(copies.begin() + beside, count);
+  shape[axis] = shape[axis] * count;
+  return reshape(broadcast_to(unsqueeze(value, {beside}), copies), shape);
+}
+
+}  // namespace
 
 void require_equal(Graph& graph, const Size& a, const Size& b, std::string_view rule) {
   graph.facts().require(Relation::Equal, a, b, graph.rule(rule));
@@ -124,17 +137,16 @@ Value reverse(Value value, int axis) {
   return slice(value, axis, size - 1, size, -1);
 }
 
+Value repeat(Value value, int axis, const Size& count) {
+  return with_copies(value, axis, count, axis + 1);
+}
+
 Value tile(Value value, const Shape& repeats) {
   if (length(repeats) != value.rank()) {
     value.graph().fail("expected {} repeats, but got {}", value.rank(), repeats.size());
   }
   for (int axis = 0; axis < value.rank(); ++axis) {
-    if (repeats[axis] == 1) continue;
-    Shape shape = value.shape();
-    Shape copies = shape;
-    copies.insert(copies.begin() + axis, repeats[axis]);
-    shape[axis] = shape[axis] * repeats[axis];
-    value = reshape(broadcast_to(unsqueeze(value, {axis}), copies), shape);
+    value = with_copies(value, axis, repeats[axis], axis);
   }
   return value;
 }

@@ -40,6 +40,8 @@ Value reshape_inferring(Value value, Shape shape, int axis);
 Value positions(Graph& graph, const Shape& shape, int axis);
 
 Value reverse(Value value, int axis);
+/// Each element `count` times in a row.
+Value repeat(Value value, int axis, const Size& count);
 Value tile(Value value, const Shape& repeats);
 std::vector<Value> split(Value value, int axis, const Shape& sizes);
 

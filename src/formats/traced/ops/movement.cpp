@@ -31,6 +31,10 @@ Value slice(Call& call) {
   return clamped_slice(call[0], call.axis(), call.size(1), call.size(2), call.integer("step"));
 }
 
+Value with_slice(Call& call) {
+  return graph::with_slice(call[0], call.axis(), call.size(2), call.integer("step"), call[1]);
+}
+
 Value reverse(Call& call) {
   Value value = call[0];
   for (const int axis : call.axes()) value = graph::reverse(value, axis);
@@ -91,7 +95,10 @@ Family movement_ops() {
       {"transpose", transpose},
       {"broadcast_to", [](Call& call) { return broadcast_to(call[0], call.sizes(1)); }},
       {"slice", slice},
+      {"with_slice", with_slice},
       {"reverse", reverse},
+      {"repeat", [](Call& call) { return repeat(call[0], call.axis(), call.size(1)); }},
+      {"tile", [](Call& call) { return tile(call[0], call.sizes(1)); }},
       {"element", element},
       {"pad", pad},
       {"extend", extend},
