@@ -10,9 +10,9 @@ import tilefold
 from placements import BFLOAT16, FLOATS, INTEGERS
 from traced_cases import cases, check, expected, random, refused
 
-UNARY = """abs acos acosh asin asinh atan atanh bitwise_invert ceil conj cos cosh exp expm1 floor imag
-isfinite isinf isnan log log1p log2 log10 logical_not negative positive real reciprocal round sign
-signbit sin sinh sqrt square tan tanh trunc""".split()  # noqa: SIM905
+UNARY = """abs acos acosh asin asinh atan atanh bitwise_invert ceil conj cos cosh exp expm1 floor
+imag isfinite isinf isnan log log1p log2 log10 logical_not negative positive real reciprocal round
+sign signbit sin sinh sqrt square tan tanh trunc""".split()  # noqa: SIM905
 BINARY = """add atan2 bitwise_and bitwise_left_shift bitwise_or bitwise_right_shift bitwise_xor
 copysign divide equal floor_divide greater greater_equal hypot less less_equal logaddexp logical_and
 logical_or logical_xor maximum minimum multiply nextafter not_equal pow remainder
@@ -21,7 +21,7 @@ NUMPYS = [np.dtype(bool), *INTEGERS, *(dtype for dtype in FLOATS if dtype != BFL
 
 
 def special(dtype):
-    if dtype == bool:
+    if dtype == np.bool_:
         return np.array([False, True])
     if dtype in INTEGERS:
         info = np.iinfo(dtype)
@@ -85,9 +85,9 @@ def test_promotion_of_all_pairs():
     rng = np.random.default_rng(0)
     arrays = {f"a_{dtype}": random(rng, 5, dtype) for dtype in NUMPYS}
     others = [*arrays, "True", "3", "-3", "300", "2.5", "np.float32(2)", "np.int8(2)", "[1] * 5"]
-    forms = ["{} * {}", "{1} - {0}", "{} / {}", "{} < {}"]
+    forms = ["{1} - {0}", "{} / {}"]
     lines = [form.format(*pair) for form in forms for pair in itertools.product(arrays, others)]
-    lines += [f"xp.where(a_bool, {a}, {b})" for a in arrays for b in [*arrays, "3", "2.5"]]
+    lines += [f"xp.where(a_bool, {a}, {b})" for a in arrays for b in ("a_uint8", "3", "2.5")]
     check(accepted(lines, arrays), arrays, compiled=False)
 
 

@@ -60,14 +60,18 @@ def test_shapes_and_creation_serve_all_sizes_with_one_trace():
         xp.concat([x, x[:1] > 0]), xp.concat([x, v], axis=None), xp.stack([v, v, -v, v], axis=1)
         xp.repeat(x, 2, axis=1), xp.repeat(v, a), xp.tile(v, (2, b)), xp.tile(x, 2)
         xp.roll(x, 2), xp.roll(x, (-1, 9), axis=(0, 2)), xp.roll(v, a, axis=0)
-        np.pad(x, 1), np.pad(v, (a, 0), constant_values=7), np.pad(x[0], [(0, 1), (3, 2)], "reflect")
-        np.pad(v, 2, "edge"), np.pad(v, 9, "wrap"), *np.array_split(v, 4), *xp.split(x[..., :2], 2, 2)
+        np.pad(x, 1), np.pad(v, (a, 0), constant_values=7)
+        np.pad(x[0], [(0, 1), (3, 2)], "reflect")
+        np.pad(v, 2, "edge"), np.pad(v, 9, "wrap"), *np.array_split(v, 4)
+        xp.split(x[..., :2], 2, 2)
         xp.zeros((a, 2)), xp.ones(b, dtype=xp.int8), xp.full((a,), b), xp.full(2, v[0])
         xp.zeros_like(x), xp.ones_like(v, dtype=bool), np.full_like(x, 2.5, shape=(b,))
         xp.arange(a), xp.arange(1, c, 2), xp.arange(c, -2, -3), xp.arange(c, a), xp.arange(0.0, c)
-        xp.arange(b, dtype=xp.float32), xp.arange(0, 1, 0.3), xp.linspace(0, 1, a), xp.linspace(v, 2, 3)
+        xp.arange(b, dtype=xp.float32), xp.arange(0, 1, 0.3), xp.linspace(0, 1, a)
+        xp.linspace(v, 2, 3)
         xp.linspace(-3, 9, b, endpoint=False, dtype=int), xp.eye(a), xp.eye(b, c, k=-1, dtype=bool)
-        xp.tril(x), xp.triu(x, k=a - 2), *xp.meshgrid(v, x[0, :, 0], v[:2]), *xp.meshgrid(v, v, indexing="ij")
+        xp.tril(x), xp.triu(x, k=a - 2), *xp.meshgrid(v, x[0, :, 0], v[:2])
+        xp.meshgrid(v, v, indexing="ij")
         xp.asarray([a, b]), xp.asarray([[v[0], 1], [2, v[1]]]), xp.asarray(v, dtype=xp.float16)
         np.hstack([x, x]), np.vstack([v, v]), np.column_stack([v, x[0].T]), np.append(x, v)
         np.diagonal(x, 1, 1, 2), np.trace(x, -1), np.diag(v, 1), np.diag(v, -2), np.atleast_2d(v)
@@ -81,7 +85,8 @@ def test_shapes_and_creation_serve_all_sizes_with_one_trace():
 def test_empty_arrays():
     lines = cases("""
         x.sum(0), x.prod(0), x.mean(0), x.var(0), x.any(0), x.all(0), x.max(1), x.max(0, initial=1)
-        x.cumsum(0), xp.sort(x, axis=0), xp.roll(x, 1, axis=0), xp.flip(x), x.T @ x, xp.diff(x, axis=0)
+        x.cumsum(0), xp.sort(x, axis=0), xp.roll(x, 1, axis=0)
+        xp.flip(x), x.T @ x, xp.diff(x, axis=0)
         xp.searchsorted(x[:, 0], v), xp.isin(v, x), np.median(x, 0), np.linalg.norm(x, axis=0)
     """)
     check(lines, arrays(4, (0, 3)))
@@ -95,8 +100,10 @@ def test_numpys_own_functions():
         np.logical_or.reduce(x > 1, None), np.add.accumulate(x, 1), np.subtract.outer(x[0], v)
         np.add(x, 1, dtype=np.float64), np.average(x, 2, abs(v)), np.average(x, weights=abs(x))
         np.dot(x, v), np.dot(x, x.mT), np.dot(2, v), np.inner(x, x), np.vdot(x, x), np.outer(v, x)
-        np.tensordot(x, x, ([0, 2], [0, 2])), xp.tensordot(x, v, axes=1), np.matmul(np.ones((2, 4)), x)
-        np.einsum("abc,c->ba", x, v, optimize=True), xp.einsum("ii", x[0, :, :4]), np.vecdot(x, x, axis=1)
+        np.tensordot(x, x, ([0, 2], [0, 2])), xp.tensordot(x, v, axes=1)
+        np.matmul(np.ones((2, 4)), x)
+        np.einsum("abc,c->ba", x, v, optimize=True), xp.einsum("ii", x[0, :, :4])
+        np.vecdot(x, x, axis=1)
         [np.linalg.norm(x, p, 2) for p in (None, 0, 1, 2, 3, -1, np.inf, -np.inf)]
         [np.linalg.norm(x, p, (2, 1), True) for p in ("fro", 1, -1, np.inf)] + [np.linalg.norm(x)]
         np.concatenate([x, np.ones((1, 4, 6))]), np.where(x > 0, x, 0), np.clip(x, a_min=0, a_max=1)
@@ -154,6 +161,14 @@ def test_segments(dtype):
     np.testing.assert_array_equal(sums, wanted.astype(sums.dtype))
     np.testing.assert_array_equal(counts, np.bincount(ids, minlength=7), strict=True)
     np.testing.assert_allclose(weighted, wanted[:, 0], rtol=1e-13)
+
+
+def test_segments_do_not_depend_on_the_threads():
+    rng = np.random.default_rng(8)
+    data, ids = random(rng, (100_001, 3)), rng.integers(0, 4, 100_001)
+    one, many = (tilefold.jit(tilefold.segment_sum, threads=n)(data, ids, 4) for n in (1, 4))
+    np.testing.assert_array_equal(one, many)
+    np.testing.assert_allclose(one, [data[ids == k].sum(0, float) for k in range(4)], rtol=1e-7)
 
 
 def test_long_sums_stay_accurate():

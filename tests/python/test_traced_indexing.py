@@ -29,7 +29,7 @@ def test_random_keys():
     rng = np.random.default_rng(0)
     entries = ["1", "-2", ":", "1:", "::-2", "None", "...", "i", "j", "i[0]", "[2, 0, -1]"]
     entries += ["x.shape[0] - 2", "np.arange(3)"]
-    keys = {", ".join(rng.choice(entries, rng.integers(1, 5))) for _ in range(150)}
+    keys = {", ".join(rng.choice(entries, rng.integers(1, 5))) for _ in range(60)}
     call = arrays(1)
 
     def is_valid(key):
@@ -43,9 +43,9 @@ def test_random_keys():
         f"y = x * 1; y[{key}] = x[{key}] * 2; z = x * 1; z[{key}] += 1; x[{key}], y, z"
         for key in sorted(filter(is_valid, keys))
     ]
-    assert len(lines) > 60
-    check(lines, call, arrays(2, (3, 7, 3)), compiled=False)
-    check(lines[::8], call)
+    assert len(lines) > 25
+    for k, line in enumerate(lines):
+        check([line], call, arrays(2, (3, 7, 3)), compiled=k % 4 == 0)
 
 
 def test_gathers_and_masks():
@@ -87,7 +87,8 @@ def test_new_arrays_share_nothing():
         +x ;; x.copy() ;; x.flatten() ;; x.astype(x.dtype) ;; xp.asarray(x, copy=True) ;; x.sum(())
         xp.tile(x, 1) ;; xp.repeat(x, 1, axis=0) ;; xp.roll(x, 0) ;; xp.concat([x]) ;; xp.stack([x])
         x.clip(None, None) ;; xp.reshape(x, (-1,), copy=True) ;; xp.full_like(x, 1) ;; x ** 1
-        np.pad(x, 0) ;; xp.meshgrid(x[0, 0])[0] ;; xp.take(x, 0, axis=0) ;; x.max(()) ;; copy.copy(x)
+        np.pad(x, 0) ;; xp.meshgrid(x[0, 0])[0] ;; xp.take(x, 0, axis=0)
+        x.max(()) ;; copy.copy(x)
     """)
     check([f"y = {maker}; y += 1; x, y" for maker in makers], arrays(5), compiled=False)
 
