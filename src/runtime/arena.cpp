@@ -46,7 +46,7 @@ ArenaPool::Lease::~Lease() {
 }
 
 std::intptr_t ArenaPool::Lease::resize(std::int64_t bytes) {
-  if (bytes > piece_.bytes) {
+  if (!piece_.memory || bytes > piece_.bytes) {
     piece_ = {};
     piece_ = {allocate(bytes), bytes};
   }

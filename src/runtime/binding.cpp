@@ -159,9 +159,11 @@ class Binder {
       taken.push_back({.offset = arena_.take(bytes), .bytes = bytes});
       return Address{Address::kArena, taken.back().offset};
     };
-    const bool is_loop = control.flow == Flow::Loop || control.flow == Flow::For;
-    std::vector<Address> spares(is_loop ? control.outputs.size() - control.scope.axes.size() : 0);
-    for (int k = 0; k < length(spares); ++k) spares[k] = borrow(bytes(control.outputs[k].buffer));
+    std::vector<Address> spares;
+    if (control.flow == Flow::Loop || control.flow == Flow::For) {
+      for (int k = 0; k < length(control.outputs) - length(control.scope.axes); ++k)
+        spares.push_back(borrow(bytes(control.outputs[k].buffer)));
+    }
     if (control.scope.dim >= 0) {
       binding_.work.emplace_back(BoundScope{&control, &plan_.bodies[control.bodies[0]],
                                             bound(control.inputs), bound(control.outputs), spares});
@@ -170,7 +172,7 @@ class Binder {
                         bound(control.inputs), bound(control.outputs)};
       work.bases = borrow(base_count(work) * std::int64_t{sizeof(std::intptr_t)});
       work.arena = borrow(std::max(work.bodies[0].arena_bytes, work.bodies[1].arena_bytes));
-      if (is_loop) work.condition = borrow(1);
+      work.condition = borrow(1);
       work.spares = spares;
       binding_.work.emplace_back(std::move(work));
     }

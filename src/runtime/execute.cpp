@@ -5,6 +5,7 @@
 #include <functional>
 
 #include "runtime/control.h"
+#include "runtime/scopes.h"
 #include "runtime/selection.h"
 #include "shape/integers.h"
 #include "support/containers.h"

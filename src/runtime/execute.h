@@ -17,6 +17,9 @@ using Resolver = std::function<std::vector<Entry>(const std::vector<int>& functi
 using Bases = std::span<const std::intptr_t>;
 using Dims = std::span<const std::int64_t>;
 
+/// Is told how long a step took, each time that it has run. A branch or a loop includes its bodies.
+using Observer = std::function<void(const Step& step, Dims dims, double seconds)>;
+
 /// What all calls of a plan share.
 struct Services {
   Resolver resolve;
@@ -29,6 +32,8 @@ struct Context {
   Services& services;
   Dims dims;
   int threads = 1;
+  const Observer* observer = nullptr;  ///< in a profiled call
+  const Poll* poll = &services.poll;   ///< another where trips run on several threads
 };
 
 // Addresses are worked out as integers, since a block's scratch may start outside any object.

@@ -352,7 +352,8 @@ ValueId Emitter::later_index(NodeId load, Cursor& cursor) {
   const DType type = nest().body[load].type;
   const ValueId place = builder_.apply(Min, {index(offset(access) + kIndicesAhead, cursor),
                                              index(element_count(access) - 1, cursor)});
-  return builder_.read(Load{slot(access.buffer, type)}, {type}, {place, builder_.integer(1)});
+  return builder_.read(Load{slot(access.buffer, type)}, {type, rows_of(load, cursor)},
+                       {place, builder_.integer(1)});
 }
 
 ValueId Emitter::value(NodeId node, Cursor& cursor) {

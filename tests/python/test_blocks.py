@@ -268,6 +268,45 @@ def test_top_k_and_captured_weights_in_a_body():
     check(best, [x], -np.sort(-x @ weights)[:, :3])
 
 
+def test_a_view_of_captured_weights_moves_with_the_offset():
+    weights = draw(20, 70, dtype=np.float32)
+
+    @jit
+    def project(x):
+        return assemble(70, lambda j: x @ view(weights, j, 32, axis=1), step=32, axis=1)
+
+    x = draw(13, 20, dtype=np.float32)
+    check(project, [x], x @ weights)
+
+
+def test_gathered_rows_of_a_block():
+    @jit
+    def totals(x, rows):
+        def add(offset, total):
+            return total + view(x, offset, 32, axis=1)[rows].sum(axis=1)
+
+        return loop(x.shape[1], add, tilefold.zeros(rows.shape, x.dtype), step=32)
+
+    x, rows = draw(10, 75, dtype=np.float32), draw(23)
+    check(totals, [x, rows], x[rows].sum(1))
+
+
+def test_threads_that_share_the_trips_change_no_bit_and_pass_errors_on():
+    def picks(x, places):
+        def one(offset):
+            block = tilefold.softmax(view(x, offset, 8, axis=1), axis=1)
+            return block, block[:, :, places[offset]]
+
+        return assemble(x.shape[1], one, step=8, axis=1)
+
+    alone, shared = jit(picks, threads=1), jit(picks, threads=4)
+    x, places = draw(3, 515, 50, dtype=np.float32), draw(515)
+    with pytest.raises(tilefold.Error, match="77"):
+        shared(x, np.where(np.arange(515) == 400, 77, places))
+    for a, b in zip(alone(x, places), shared(x, places), strict=True):
+        np.testing.assert_array_equal(a, b)
+
+
 def test_calls_at_once():
     def is_right(n):
         a, b = draw(20 + n % 3, 9, dtype=np.float32), draw(9, 40, dtype=np.float32) + n
@@ -277,15 +316,19 @@ def test_calls_at_once():
         assert all(pool.map(is_right, range(40)))
 
 
-def test_a_signal_stops_a_long_loop():
-    count = jit(lambda n: loop(n, lambda _, total: total + 1, 0))
-    assert count(np.array(3)) == 3
+@pytest.mark.parametrize("rows", [1, 64])
+def test_a_signal_stops_long_loops(rows):
+    @jit
+    def count(n):
+        return assemble(rows, lambda _: loop(n, lambda _, total: total + 1, 0)[None])
+
+    assert (count(np.array(3)) == 3).all()
     previous = signal.signal(signal.SIGVTALRM, signal.default_int_handler)
     signal.setitimer(signal.ITIMER_VIRTUAL, 0.05)
     with pytest.raises(KeyboardInterrupt):
         count(np.array(2**62))
     signal.signal(signal.SIGVTALRM, previous)
-    assert count(np.array(4)) == 4
+    assert (count(np.array(4)) == 4).all()
 
 
 MISTAKES = {
