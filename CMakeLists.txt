@@ -31,6 +31,7 @@ set(CMAKE_POSITION_INDEPENDENT_CODE ON)
 set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
 
 find_package(fmt REQUIRED)
+find_package(nlohmann_json REQUIRED)
 find_package(Threads REQUIRED)
 find_library(TILEFOLD_LIBZIP zip REQUIRED DOC "libzip, for .npz files")
 
@@ -43,6 +44,7 @@ target_compile_options(tilefold_options INTERFACE
 
 include(cmake/Llvm.cmake)
 include(cmake/Layers.cmake)
+include(cmake/Page.cmake)
 tilefold_layer(support)
 tilefold_layer(shape USES support)
 tilefold_layer(routines USES support)
@@ -60,6 +62,8 @@ tilefold_layer(formats/onnx USES formats/common)
 tilefold_layer(formats/tosa USES formats/common formats/mlir)
 tilefold_layer(formats/traced USES formats/common)
 tilefold_layer(driver USES formats/linalg formats/onnx formats/tosa formats/traced backend/cpu)
+target_link_libraries(tilefold_driver PRIVATE nlohmann_json::nlohmann_json)
+tilefold_embed_page(tilefold_driver)
 
 # The public interface: include/tilefold, and none of the layers' headers.
 add_library(tilefold_library INTERFACE)

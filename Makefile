@@ -20,7 +20,7 @@ figures = --json $(FIGURES)/$(1).json --markdown $(FIGURES)/$(1).md
 
 .PHONY: build configure demo lint format clean
 .PHONY: bench bench-setup bench-sweep bench-tosa bench-python bench-chart
-.PHONY: test test-avx512 test-slow test-mlir test-sanitize test-install test-all
+.PHONY: test test-avx512 test-slow test-mlir test-page test-sanitize test-install test-all
 .PHONY: test-reference test-tflite test-torch-mlir
 .NOTPARALLEL:
 
@@ -51,6 +51,10 @@ test-mlir: build
 	scripts/setup.sh mlir
 	$(RUN) -m pytest -q -n $(JOBS) -m mlir
 
+test-page: build
+	scripts/setup.sh page
+	$(RUN) -m pytest -q -m page tests/python/test_page.py
+
 # These three judge TOSA with packages that cannot share an environment.
 test-reference: PYTEST_FLAGS := -n $(JOBS)
 test-reference test-tflite test-torch-mlir: test-%: build
@@ -71,7 +75,7 @@ test-install:
 	build-install/venv/bin/pip install --quiet --disable-pip-version-check -Cbuild-dir=build-install .
 	build-install/venv/bin/python -I tests/installed.py
 
-test-all: test test-mlir test-avx512 test-sanitize test-slow test-install
+test-all: test test-mlir test-page test-avx512 test-sanitize test-slow test-install
 test-all: test-reference test-tflite test-torch-mlir
 
 lint: configure

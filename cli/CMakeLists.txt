@@ -5,7 +5,6 @@ set_target_properties(tilefold_cli PROPERTIES
   OUTPUT_NAME tilefold RUNTIME_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}")
 
 find_package(CLI11 REQUIRED)
-find_package(nlohmann_json REQUIRED)
 target_link_libraries(tilefold_cli PRIVATE CLI11::CLI11 nlohmann_json::nlohmann_json)
 
 if(SKBUILD)

@@ -4,15 +4,16 @@
 #include <fmt/ranges.h>
 
 #include <algorithm>
-#include <chrono>
 #include <cstdlib>
 
 #include "compare.h"
 #include "formats/npy/npy.h"
 #include "inputs.h"
 #include "json.h"
+#include "support/clock.h"
 #include "support/containers.h"
 #include "support/error.h"
+#include "support/file.h"
 #include "support/scalar.h"
 
 namespace tilefold::cli {
@@ -45,10 +46,15 @@ NamedTensors trial_inputs(const Model& model, const Request& request) {
 
 template <typename Work>
 double milliseconds(Work&& work) {
-  const auto start = std::chrono::steady_clock::now();
-  work();
-  const auto elapsed = std::chrono::steady_clock::now() - start;
-  return std::chrono::duration<double, std::milli>(elapsed).count();
+  return 1e3 * seconds_for(work);
+}
+
+void write_page(const std::filesystem::path& path, const std::string& html) {
+  try {
+    write_file(path, {html});
+  } catch (const Error& error) {
+    fail("{}: {}", path.string(), error.what());
+  }
 }
 
 }  // namespace
@@ -77,11 +83,13 @@ int run(const Request& request) {
 
 int explain(const Request& request) {
   const Model model = compile(request.model, request.options);
-  const Report report = model.explain(read_inputs(model, request.inputs), request.invention.sizes);
-  if (request.json) {
-    fmt::print("{}\n", to_json(model, report));
-    return EXIT_SUCCESS;
-  }
+  const NamedTensors given = read_inputs(model, request.inputs);
+  const Report report = request.profile
+                            ? model.profile(invent_missing(model, given, request.invention))
+                            : model.explain(given, request.invention.sizes);
+  if (!request.output.empty()) write_page(request.output, report.html());
+  if (request.json) fmt::print("{}\n", to_json(model, report));
+  if (request.json || !request.output.empty()) return EXIT_SUCCESS;
   for (const TensorInfo& input : model.inputs()) fmt::print("input   {}\n", to_string(input));
   for (const TensorInfo& output : model.outputs()) fmt::print("output  {}\n", to_string(output));
   fmt::print("\n{}", to_string(report));

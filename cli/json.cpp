@@ -9,6 +9,11 @@ namespace {
 
 using Json = nlohmann::ordered_json;
 
+template <typename T>
+Json or_null(const std::optional<T>& value) {
+  return value ? Json(*value) : Json();
+}
+
 Json from_dimension(const Dimension& size) {
   return std::visit([](const auto& value) { return Json(value); }, size);
 }
@@ -24,8 +29,10 @@ Json from_kernel(const KernelInfo& kernel) {
           {"stages", kernel.stages},
           {"variants", kernel.variants},
           {"bytes_formula", kernel.bytes_formula},
-          {"bytes_moved", kernel.bytes_moved ? Json(*kernel.bytes_moved) : Json()},
-          {"reasons", kernel.reasons}};
+          {"bytes_moved", or_null(kernel.bytes_moved)},
+          {"reasons", kernel.reasons},
+          {"seconds", or_null(kernel.seconds)},
+          {"floor_seconds", or_null(kernel.floor_seconds)}};
 }
 
 }  // namespace

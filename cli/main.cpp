@@ -63,19 +63,14 @@ void add_model_options(CLI::App& command, Request& request) {
       ->check(CLI::IsMember({"avx2", "avx512"}));
 }
 
-void add_size_option(CLI::App& command, Invention& invention, const std::string& help) {
+void add_invention_options(CLI::App& command, Invention& invention) {
+  command.footer("Inputs that no file gives are random.");
   command.add_option("--size")
-      ->description(help)
+      ->description("A named size; may repeat. For random inputs the default is " +
+                    std::to_string(Invention::kDefaultSize))
       ->type_name("NAME=N")
       ->multi_option_policy(CLI::MultiOptionPolicy::TakeAll)
       ->each([&](const std::string& setting) { set_size(invention, setting); });
-}
-
-void add_invention_options(CLI::App& command, Invention& invention) {
-  command.footer("Inputs that no file gives are random.");
-  add_size_option(command, invention,
-                  "A named size of the random inputs; may repeat. The default is " +
-                      std::to_string(Invention::kDefaultSize));
   command.add_option("--int-below", invention.int_below, "Bounds random int32 and int64 elements")
       ->check(at_least<std::int64_t>(1))
       ->capture_default_str();
@@ -92,6 +87,20 @@ void add_output_option(CLI::App& command, Request& request) {
         const bool known = has_extension(path, ".npz") || has_extension(path, ".npy");
         return known ? "" : "must end in .npz or .npy, but is " + path;
       });
+}
+
+void add_explain_options(CLI::App& command, Request& request) {
+  command.add_flag("--json", request.json, "Print JSON");
+  command.add_option("--html", request.output, "Write a page that draws the graph and its kernels")
+      ->type_name("FILE")
+      ->check([](const std::string& path) {
+        const bool known = has_extension(path, ".html") || has_extension(path, ".htm");
+        return known ? "" : "must end in .html or .htm, but is " + path;
+      });
+  command.add_flag("--profile", request.profile,
+                   "Run the model, and set each kernel's time against the machine's floor");
+  add_invention_options(command, request.invention);
+  command.footer("With --profile, inputs that no file gives are random.");
 }
 
 void add_level_option(CLI::App& command, Request& request) {
@@ -122,11 +131,9 @@ int execute(int argc, char** argv) {
   };
 
   add_output_option(add("run", run, "Run a model on arrays from files"), request);
-  CLI::App& explaining =
-      add("explain", explain, "Show the kernels, what each computes, and why they are apart");
-  explaining.add_flag("--json", request.json, "Print JSON");
-  add_size_option(explaining, request.invention,
-                  "A named size, to count the bytes moved; repeat for each");
+  add_explain_options(
+      add("explain", explain, "Show the kernels, what each computes, and why they are apart"),
+      request);
   CLI::App& checking = add("check", check, "Compare generated code with the reference evaluator");
   add_invention_options(checking, request.invention);
   checking

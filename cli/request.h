@@ -26,7 +26,7 @@ struct Request {
   std::vector<std::string> inputs;  ///< NAME=FILE or FILE
   Invention invention;
   std::filesystem::path output;
-  bool json = false;
+  bool json = false, profile = false;
   Level level = Level::Graph;
   std::optional<double> tolerance;
   double seconds = 1;

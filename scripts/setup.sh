@@ -4,6 +4,7 @@
 #   scripts/setup.sh dev      that, and .venv
 #   scripts/setup.sh lint     that, and clang-format and clang-tidy 22
 #   scripts/setup.sh mlir     that, and the programs of MLIR 19 and 22
+#   scripts/setup.sh page     that, and Chromium
 #   scripts/setup.sh bench    that, and the peers in the race
 #   scripts/setup.sh iree     that, and the peer on TOSA files
 #   scripts/setup.sh reference|tflite|torch-mlir
@@ -116,12 +117,24 @@ install_mlir() {
   apt_install "${packages[@]}"
 }
 
+install_chromium() {
+  command -v "${CHROMIUM:-chromium}" >/dev/null && return
+  # Ubuntu has no such package: its chromium-browser only installs a snap.
+  if [[ -n ${CHROMIUM:-} ]] || ! offered chromium; then
+    echo "These tests need Chromium, but there is no ${CHROMIUM:-chromium in apt}." \
+      "Install Chromium or Chrome, not as a snap, and name it: CHROMIUM=google-chrome make test-page" >&2
+    exit 1
+  fi
+  apt_install chromium fonts-dejavu-core
+}
+
 case ${1:-} in
   system) install_system ;;
   dev) install_dev ;;
   lint) install_dev; install_linters ;;
   mlir) install_dev; install_mlir ;;
+  page) install_dev; install_chromium ;;
   bench | iree) install_dev; pip_install "$1" ;;
   reference | tflite | torch-mlir) install_dev; install_apart "$1" ;;
-  *) echo "usage: $0 system|dev|lint|mlir|bench|iree|reference|tflite|torch-mlir" >&2; exit 2 ;;
+  *) echo "usage: $0 system|dev|lint|mlir|page|bench|iree|reference|tflite|torch-mlir" >&2; exit 2 ;;
 esac

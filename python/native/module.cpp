@@ -46,7 +46,13 @@ nb::tuple from_info(const TensorInfo& info) {
 nb::tuple from_kernel(const KernelInfo& kernel) {
   return nb::make_tuple(to_list(kernel.nodes, to_str), to_list(kernel.stages, to_str),
                         kernel.variants, to_str(kernel.bytes_formula), kernel.bytes_moved,
-                        to_list(kernel.reasons, to_str));
+                        to_list(kernel.reasons, to_str), kernel.seconds, kernel.floor_seconds);
+}
+
+nb::tuple from_report(const Report& report) {
+  const auto html = [make = report.html] { return to_str(without_gil(make)); };
+  return nb::make_tuple(to_list(report.kernels, from_kernel), to_str(to_string(report)),
+                        nb::cpp_function(html));
 }
 
 nb::dict from_named(const NamedTensors& tensors) {
@@ -173,9 +179,13 @@ nb::dict evaluate(const Binding& self, const nb::dict& feeds) {
 }
 
 nb::tuple explain(const Binding& self, const nb::dict& feeds, const NamedSizes& sizes) {
-  const Report report = self.with_feeds(
-      feeds, [&](const auto& inputs) { return self.model().explain(inputs, sizes); });
-  return nb::make_tuple(to_list(report.kernels, from_kernel), to_str(to_string(report)));
+  return from_report(self.with_feeds(
+      feeds, [&](const auto& inputs) { return self.model().explain(inputs, sizes); }));
+}
+
+nb::tuple profile(const Binding& self, const nb::dict& feeds) {
+  return from_report(
+      self.with_feeds(feeds, [&](const auto& inputs) { return self.model().profile(inputs); }));
 }
 
 nb::object lower(const Binding& self, int level, const nb::dict& feeds) {
@@ -254,6 +264,7 @@ void define_module(nb::module_& module) {
       .def("run_into", &Binding::run_into)
       .def("evaluate", evaluate)
       .def("explain", explain)
+      .def("profile", profile)
       .def("lower", lower);
 }
 

@@ -15,9 +15,10 @@ from tilefold._compile import compile
 from tilefold._definitions.definition import Definition, define
 from tilefold._definitions.reducer import Reducer
 from tilefold._jit import jit
-from tilefold._model import KernelInfo, Model, Report, TensorInfo
+from tilefold._model import Model, TensorInfo
 from tilefold._native import Error
 from tilefold._native import version as __version__
+from tilefold._report import KernelInfo, Report
 from tilefold._tiles import product_tiles, tiles
 
 __array_api_version__ = _API_VERSIONS[-1]

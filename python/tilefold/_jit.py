@@ -10,8 +10,9 @@ from typing import Any, Literal, overload
 import numpy as np
 
 from tilefold import _native
-from tilefold._model import Model, Report
+from tilefold._model import Model
 from tilefold._options import checked_options, refuse
+from tilefold._report import Report
 from tilefold._traced import Traced, is_array, trace_function
 from tilefold._tracing import active, show_line
 
@@ -46,11 +47,11 @@ class Function:
         """The model that a call with these arguments runs, on their arrays and floats."""
         return self._find(args, kwargs)[0].model
 
-    def explain(self, /, *args: Any, **kwargs: Any) -> Report:
-        """The kernels that a call with these arguments runs."""
+    def explain(self, /, *args: Any, profile: bool = False, **kwargs: Any) -> Report:
+        """The kernels that a call with these arguments runs, and with `profile` their times."""
         traced, arrays = self._find(args, kwargs)
         names = [info.name for info in traced.model.inputs]
-        return traced.model.explain(dict(zip(names, arrays, strict=True)))
+        return traced.model.explain(dict(zip(names, arrays, strict=True)), profile=profile)
 
     def __repr__(self) -> str:
         return f"<tilefold.jit of {self._function!r}>"

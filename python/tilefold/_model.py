@@ -2,13 +2,14 @@
 
 import numbers
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from tilefold import _native
+from tilefold._report import KernelInfo, Report
 
 # As in C++'s enum Level.
 _LEVELS = ("graph", "structured", "kernels", "tile", "llvm", "linalg")
@@ -32,39 +33,6 @@ class TensorInfo:
     def __str__(self) -> str:
         sizes = "..." if self.shape is None else ", ".join(map(str, self.shape))
         return f"{self.name}: {'?' if self.dtype is None else self.dtype}[{sizes}]"
-
-
-@dataclass(frozen=True)
-class KernelInfo:
-    """One kernel, in words that are meant for people and may change.
-
-    Attributes:
-        nodes: The model's nodes that it computes.
-        stages: Each loop nest, with its axes and its schedule.
-        variants: How many forms of it a call picks from, by its sizes.
-        bytes_formula: The bytes that it reads and writes outside its scratch, counting each element
-            once, in terms of the named sizes.
-        bytes_moved: The same as a number, if the sizes are known.
-        reasons: Why it is not part of the kernels that feed it.
-    """
-
-    nodes: list[str]
-    stages: list[str]
-    variants: int
-    bytes_formula: str
-    bytes_moved: int | None
-    reasons: list[str]
-
-
-@dataclass(frozen=True, repr=False)
-class Report:
-    """The kernels that a call runs, in order. It prints well."""
-
-    kernels: list[KernelInfo]
-    _text: str = field(compare=False)
-
-    def __repr__(self) -> str:
-        return self._text
 
 
 class Model:
@@ -123,17 +91,27 @@ class Model:
         return outputs[0] if len(outputs) == 1 else tuple(outputs)
 
     def explain(
-        self, feeds: Mapping[str, object] | None = None, *, sizes: Mapping[str, int] | None = None
+        self,
+        feeds: Mapping[str, object] | None = None,
+        *,
+        sizes: Mapping[str, int] | None = None,
+        profile: bool = False,
     ) -> Report:
         """The kernels that a call with `feeds` would run.
 
         `feeds` may be left out, unless the model's structure depends on them. In their place,
-        `sizes` may give each named size of `inputs`.
+        `sizes` may give each named size of `inputs`. With `profile`, a few calls are made, and the
+        report sets each kernel's time against the machine's floor.
         """
-        kernels, text = self._native.explain(
-            {} if feeds is None else _as_dict(feeds), {} if sizes is None else _as_sizes(sizes)
-        )
-        return Report([KernelInfo(*kernel) for kernel in kernels], text.rstrip("\n"))
+        arrays = {} if feeds is None else _as_dict(feeds)
+        if not profile:
+            parts = self._native.explain(arrays, {} if sizes is None else _as_sizes(sizes))
+        elif sizes is not None or (feeds is None and self._required_names):
+            raise _native.Error("a profile runs the model, so it takes feeds, and no sizes")
+        else:
+            parts = self._native.profile(arrays)
+        kernels, text, make_html = parts
+        return Report([KernelInfo(*kernel) for kernel in kernels], text.rstrip("\n"), make_html)
 
     def __repr__(self) -> str:
         inputs, outputs = (", ".join(map(str, infos)) for infos in (self.inputs, self.outputs))

@@ -5,7 +5,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 _Info: TypeAlias = tuple[str, np.dtype[Any] | None, tuple[int | str, ...] | None]
-_Kernel: TypeAlias = tuple[list[str], list[str], int, str, int | None, list[str]]
+_Kernel: TypeAlias = tuple[
+    list[str], list[str], int, str, int | None, list[str], float | None, float | None
+]
+_Report: TypeAlias = tuple[list[_Kernel], str, Callable[[], str]]
 
 version: str
 
@@ -25,9 +28,8 @@ class Model:
         self, feeds: dict[str, object], out: dict[str, object], /
     ) -> dict[str, NDArray[Any]]: ...
     def evaluate(self, feeds: dict[str, object], /) -> dict[str, NDArray[Any]]: ...
-    def explain(
-        self, feeds: dict[str, object], sizes: dict[str, int], /
-    ) -> tuple[list[_Kernel], str]: ...
+    def explain(self, feeds: dict[str, object], sizes: dict[str, int], /) -> _Report: ...
+    def profile(self, feeds: dict[str, object], /) -> _Report: ...
     def lower(self, level: int, feeds: dict[str, object], /) -> str: ...
 
 class Options:

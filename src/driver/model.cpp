@@ -13,6 +13,8 @@
 #include "driver/describe.h"
 #include "driver/destinations.h"
 #include "driver/dispatcher.h"
+#include "driver/page/page.h"
+#include "driver/profile.h"
 #include "driver/reading.h"
 #include "driver/recorded.h"
 #include "formats/mlir/syntax.h"
@@ -96,7 +98,7 @@ struct Sorted {
 
 }  // namespace
 
-struct Model::State {
+struct Model::State : std::enable_shared_from_this<State> {
   State(std::string file_name, Source source);
 
   Sorted sort(const NamedTensors& named) const;
@@ -107,6 +109,8 @@ struct Model::State {
   NamedTensors name_outputs(std::vector<Tensor> tensors) const;
   /// The compilation that a call with `named` would get, or with none, the usual call.
   Dispatch inspect(const NamedTensors& named) const;
+  Report report(const Dispatch& call, const KnownDims& dims,
+                std::shared_ptr<const Profile> profile) const;
 
   std::string file;
   Dispatcher dispatcher;
@@ -216,6 +220,20 @@ Dispatch Model::State::inspect(const NamedTensors& named) const {
        quoted_names(deciding));
 }
 
+Report Model::State::report(const Dispatch& call, const KnownDims& dims,
+                            std::shared_ptr<const Profile> profile) const {
+  Report report = call.compilation->executable.explain(dims, profile.get());
+  // The report may outlive the call and the model.
+  report.html = [self = shared_from_this(), owner = call.owner, compilation = call.compilation,
+                 dims, profile] {
+    return guarded(self->file, [&] {
+      return page::to_html(std::filesystem::path(self->file).filename(), self->dispatcher.source(),
+                           *compilation, dims, profile.get());
+    });
+  };
+  return report;
+}
+
 const std::vector<TensorInfo>& Model::inputs() const { return state_->inputs; }
 const std::vector<TensorInfo>& Model::optional_inputs() const { return state_->optional_inputs; }
 const std::vector<TensorInfo>& Model::outputs() const { return state_->outputs; }
@@ -260,7 +278,18 @@ Report Model::explain(const NamedTensors& inputs, const NamedSizes& sizes) const
     KnownDims dims;
     if (!inputs.empty()) dims = call.dims;
     if (!sizes.empty()) dims = bind_sizes(call.compilation->program.facts, sizes);
-    return call.compilation->executable.explain(dims);
+    return state_->report(call, dims, nullptr);
+  });
+}
+
+Report Model::profile(const NamedTensors& inputs) const {
+  return guarded(state_->file, [&] {
+    const Sorted sorted = state_->sort(inputs);
+    const Dispatch call = state_->dispatch({sorted.slots, sorted.tensors});
+    return state_->report(call, call.dims,
+                          std::make_shared<const Profile>(
+                              take_profile(call.compilation->executable, call.inputs, call.dims,
+                                           state_->dispatcher.source().options.threads)));
   });
 }
 

@@ -61,8 +61,9 @@ Executable::~Executable() = default;
 
 std::vector<Tensor> Executable::run(std::span<const Tensor> inputs,
                                     std::span<const std::int64_t> dims, int threads,
-                                    std::span<const Tensor* const> out) const {
-  return state_->runner.run(inputs, dims, threads, out);
+                                    std::span<const Tensor* const> out,
+                                    const runtime::Observer* observer) const {
+  return state_->runner.run(inputs, dims, threads, out, observer);
 }
 
 void Executable::precompile() const {
@@ -72,9 +73,14 @@ void Executable::precompile() const {
   state_->runner.set_up(available_threads());
 }
 
-Report Executable::explain(const KnownDims& dims) const {
-  return make_report(state_->kernels, state_->schedule.notes, dims);
+Report Executable::explain(const KnownDims& dims, const Profile* profile) const {
+  return make_report(state_->kernels, state_->schedule.notes, dims, profile);
 }
+
+const fuse::Kernels& Executable::kernels() const { return state_->kernels; }
+const tile::Schedule& Executable::schedule() const { return state_->schedule; }
+const runtime::Plan& Executable::plan() const { return state_->runner.plan(); }
+const cpu::Machine& Executable::machine() const { return state_->cache->machine(); }
 
 std::string Executable::kernel_text() const { return to_string(state_->kernels); }
 
@@ -87,13 +93,14 @@ std::string Executable::tile_text() const {
 
 std::string Executable::llvm_text() const {
   std::string text;
-  for (int id = 0; id < length(state_->schedule.functions); ++id) {
-    const std::string symbol = fmt::format("kernel{}", id);
-    text += fmt::format(
-        "; module {}\n{}\n", symbol,
-        cpu::emit_llvm(state_->schedule.functions[id], state_->cache->machine(), symbol));
-  }
+  for (int id = 0; id < length(state_->schedule.functions); ++id)
+    text += fmt::format("; module kernel{}\n{}\n", id, llvm_text(id));
   return text;
+}
+
+std::string Executable::llvm_text(int function) const {
+  return cpu::emit_llvm(state_->schedule.functions[function], machine(),
+                        fmt::format("kernel{}", function));
 }
 
 }  // namespace tilefold

@@ -8,11 +8,14 @@
 #include <vector>
 
 #include "backend/cpu/code_cache.h"
+#include "runtime/execute.h"
 #include "structured/program.h"
 #include "tilefold/model.h"
 #include "tilefold/tensor.h"
 
 namespace tilefold {
+
+struct Profile;
 
 /// The values of a program's Dim symbols, if they are known.
 using KnownDims = std::optional<std::vector<std::int64_t>>;
@@ -28,16 +31,24 @@ class Executable {
   /// The caller has bound `dims` and seen the checks pass. Inputs are aligned to their elements.
   /// `out` is empty, or has for each output null or a tensor that fits it.
   std::vector<Tensor> run(std::span<const Tensor> inputs, std::span<const std::int64_t> dims,
-                          int threads, std::span<const Tensor* const> out = {}) const;
+                          int threads, std::span<const Tensor* const> out = {},
+                          const runtime::Observer* observer = nullptr) const;
 
   /// Compiles every variant now.
   void precompile() const;
 
-  Report explain(const KnownDims& dims) const;
+  Report explain(const KnownDims& dims, const Profile* profile = nullptr) const;
+
+  const fuse::Kernels& kernels() const;
+  /// Its plan has moved to `plan()`, whose buffers the first call may be changing.
+  const tile::Schedule& schedule() const;
+  const runtime::Plan& plan() const;
+  const cpu::Machine& machine() const;
 
   std::string kernel_text() const;
   std::string tile_text() const;
   std::string llvm_text() const;
+  std::string llvm_text(int function) const;
 
  private:
   struct State;

@@ -2,43 +2,18 @@
 
 #include <fmt/format.h>
 
-#include <algorithm>
 #include <array>
 #include <string>
 
-#include "fuse/analysis.h"
+#include "driver/profile.h"
+#include "driver/steps.h"
 #include "fuse/traffic.h"
 #include "support/containers.h"
-#include "support/overloaded.h"
 
 namespace tilefold {
 namespace {
 
 using structured::BufferId;
-
-bool checks_indices(const fuse::Step& step) {
-  const auto* call = std::get_if<structured::Call>(&step);
-  return call != nullptr && std::holds_alternative<CheckIndices>(call->routine);
-}
-
-bool is_listed(const fuse::Kernels& kernels, const fuse::Step& step) {
-  const auto* kernel = std::get_if<fuse::Kernel>(&step);
-  if (kernel == nullptr) return !checks_indices(step);
-  return !is_setup(kernels, *kernel) && !fuse::is_arithmetic_on_sizes(kernel->stages.back().nest);
-}
-
-/// What `of_step`, which is `buffers_read` or `buffers_written`, gives for all parts of the step.
-std::vector<BufferId> buffers(const fuse::Step& step,
-                              std::vector<BufferId> (*of_step)(const structured::Step&)) {
-  const auto of_kernel = [&](const fuse::Kernel& kernel) {
-    std::vector<BufferId> all;
-    for (const fuse::Stage& stage : kernel.stages) {
-      for (const BufferId id : of_step(stage.nest)) intern(all, id);
-    }
-    return all;
-  };
-  return match(step, of_kernel, [&](const auto& other) { return of_step(other); });
-}
 
 /// For each step, the earlier ones whose results it reads.
 std::vector<std::vector<int>> find_producers(const fuse::Kernels& kernels) {
@@ -52,18 +27,6 @@ std::vector<std::vector<int>> find_producers(const fuse::Kernels& kernels) {
     }
   }
   return producers;
-}
-
-/// Sorted, once each.
-std::vector<int> origins_of(const fuse::Step& step) {
-  if (const auto* call = std::get_if<structured::Call>(&step)) return {call->origin};
-  if (const auto* control = std::get_if<structured::Control>(&step)) return {control->origin};
-  std::vector<int> origins;
-  for (const fuse::Stage& stage : std::get<fuse::Kernel>(step).stages) {
-    for (const int origin : stage.nest.origins) intern(origins, origin);
-  }
-  std::ranges::sort(origins);
-  return origins;
 }
 
 /// The fuser's reasons, and those for the boundaries that it has no say in.
@@ -105,6 +68,32 @@ std::string traffic(const KernelInfo& kernel) {
   return fmt::format("{} = {}", kernel.bytes_formula, readable(*kernel.bytes_moved));
 }
 
+std::string readable_time(double seconds) {
+  constexpr std::array kUnits{"ns", "us", "ms", "s"};
+  double amount = 1e9 * seconds;
+  int unit = 0;
+  for (; amount >= 999.5 && unit + 1 < length(kUnits); ++unit) amount /= 1000;
+  return fmt::format("{:.3g} {}", amount, kUnits[unit]);
+}
+
+std::string against_floor(double seconds, double floor) {
+  if (floor == 0) return readable_time(seconds);
+  return fmt::format("{}, {:.1f} times the floor of {}", readable_time(seconds), seconds / floor,
+                     readable_time(floor));
+}
+
+std::string heading(const Report& report) {
+  const int count = length(report.kernels);
+  const std::string text = fmt::format("{} kernel{}", count, count == 1 ? "" : "s");
+  if (count == 0 || !report.kernels.front().seconds) return text;
+  double seconds = 0, floor = 0;
+  for (const KernelInfo& kernel : report.kernels) {
+    seconds += kernel.seconds.value_or(0);
+    floor += kernel.floor_seconds.value_or(0);
+  }
+  return fmt::format("{} in {}", text, against_floor(seconds, floor));
+}
+
 std::string kernel_range(int first, int last) {
   if (first > last) return "no kernels";
   return first == last ? fmt::format("kernel {}", first)
@@ -112,11 +101,11 @@ std::string kernel_range(int first, int last) {
 }
 
 void add_kernels(Report& report, const fuse::Kernels& kernels, const tile::Notes& notes,
-                 const KnownDims& dims);
+                 const KnownDims& dims, const Profile* profile);
 
 /// Lists the kernels of the bodies, and says which they are in the report's last entry so far.
 void add_bodies(Report& report, const structured::Control& control, const fuse::Kernels& kernels,
-                const tile::Notes& notes, const KnownDims& dims) {
+                const tile::Notes& notes, const KnownDims& dims, const Profile* profile) {
   const int entry = length(report.kernels) - 1;
   for (int k = 0; k < length(control.bodies); ++k) {
     const fuse::Kernels& body = kernels.bodies[control.bodies[k]];
@@ -124,14 +113,15 @@ void add_bodies(Report& report, const structured::Control& control, const fuse::
     const bool has_sizes =
         dims && control.flow != Flow::With && body.facts.first_failure(*dims) == nullptr;
     const int first = length(report.kernels);
-    add_kernels(report, body, notes.bodies[control.bodies[k]], has_sizes ? dims : std::nullopt);
+    add_kernels(report, body, notes.bodies[control.bodies[k]], has_sizes ? dims : std::nullopt,
+                profile);
     report.kernels[entry].stages.push_back(fmt::format(
         "{}: {}", body_name(control.flow, k), kernel_range(first, length(report.kernels) - 1)));
   }
 }
 
 void add_kernels(Report& report, const fuse::Kernels& kernels, const tile::Notes& notes,
-                 const KnownDims& dims) {
+                 const KnownDims& dims, const Profile* profile) {
   const std::vector<std::vector<int>> producers = find_producers(kernels);
   for (int index = 0; index < length(kernels.steps); ++index) {
     const fuse::Step& step = kernels.steps[index];
@@ -145,35 +135,41 @@ void add_kernels(Report& report, const fuse::Kernels& kernels, const tile::Notes
         .bytes_moved = dims ? evaluate(bytes, *dims) : bytes.constant(),
         .reasons = reasons_of(kernels, index, producers),
     });
+    if (profile != nullptr) {
+      report.kernels.back().seconds = profile->steps.at(&step).seconds;
+      report.kernels.back().floor_seconds = profile->steps.at(&step).floor_seconds();
+    }
     if (const auto* control = std::get_if<structured::Control>(&step))
-      add_bodies(report, *control, kernels, notes, dims);
+      add_bodies(report, *control, kernels, notes, dims, profile);
   }
 }
 
 }  // namespace
 
-Report make_report(const fuse::Kernels& kernels, const tile::Notes& notes, const KnownDims& dims) {
+Report make_report(const fuse::Kernels& kernels, const tile::Notes& notes, const KnownDims& dims,
+                   const Profile* profile) {
   Report report;
-  add_kernels(report, kernels, notes, dims);
+  add_kernels(report, kernels, notes, dims, profile);
   return report;
 }
 
 std::string to_string(const Report& report) {
-  const int count = length(report.kernels);
-  std::string text = fmt::format("{} kernel{}\n", count, count == 1 ? "" : "s");
+  std::string text = heading(report) + "\n";
   const auto add = [&](std::string_view label, const std::vector<std::string>& lines) {
     for (const std::string& line : lines) {
       text += fmt::format("  {:<10}{}\n", label, line);
       label = "";
     }
   };
-  for (int index = 0; index < count; ++index) {
+  for (int index = 0; index < length(report.kernels); ++index) {
     const KernelInfo& kernel = report.kernels[index];
     text += fmt::format("\nkernel {}\n", index);
     add("computes", kernel.nodes);
     add("loops", kernel.stages);
     add("variants", {std::to_string(kernel.variants)});
     add("moves", {traffic(kernel)});
+    if (kernel.seconds)
+      add("takes", {against_floor(*kernel.seconds, kernel.floor_seconds.value_or(0))});
     add("apart", kernel.reasons);
   }
   return text;

@@ -10,7 +10,8 @@
 namespace tilefold {
 
 /// The kernels and routines that a call runs, without checks of indices and work on constants or
-/// sizes. A branch or a loop is followed by the kernels of its bodies.
-Report make_report(const fuse::Kernels& kernels, const tile::Notes& notes, const KnownDims& dims);
+/// sizes. A branch or a loop is followed by the kernels of its bodies. `profile` may be null.
+Report make_report(const fuse::Kernels& kernels, const tile::Notes& notes, const KnownDims& dims,
+                   const Profile* profile);
 
 }  // namespace tilefold

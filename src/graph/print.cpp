@@ -1,7 +1,8 @@
+#include "graph/print.h"
+
 #include <fmt/ranges.h>
 
 #include "graph/definition.h"
-#include "graph/graph.h"
 #include "support/containers.h"
 #include "support/overloaded.h"
 #include "support/text.h"
@@ -91,11 +92,7 @@ std::string print_nodes(const Graph& graph, const Nodes& nodes) {
       text += fmt::format("# {}\n", graph.origins()[node.origin]);
     }
     origin = node.origin;
-    text += fmt::format("%{}: {}{} = {}", id, name(node.type),
-                        to_string(graph.facts().simplify(node.shape), graph.facts().dim_names()),
-                        describe(graph, node.op, &nodes != &graph.nodes()));
-    if (!node.operands.empty()) text += fmt::format(" (%{})", fmt::join(node.operands, ", %"));
-    if (node.tile_shape) text += " in " + to_string(*node.tile_shape);
+    text += line_of(graph, nodes, id);
     if (const auto* op = std::get_if<op::Control>(&node.op)) text += print_bodies(graph, *op);
     text += '\n';
   }
@@ -103,6 +100,20 @@ std::string print_nodes(const Graph& graph, const Nodes& nodes) {
 }
 
 }  // namespace
+
+std::string type_text(const Graph& graph, const Node& node) {
+  return fmt::format("{}{}", name(node.type),
+                     to_string(graph.facts().simplify(node.shape), graph.facts().dim_names()));
+}
+
+std::string line_of(const Graph& graph, const Nodes& nodes, NodeId id) {
+  const Node& node = nodes[id];
+  std::string text = fmt::format("%{}: {} = {}", id, type_text(graph, node),
+                                 describe(graph, node.op, &nodes != &graph.nodes()));
+  if (!node.operands.empty()) text += fmt::format(" (%{})", fmt::join(node.operands, ", %"));
+  if (node.tile_shape) text += " in " + to_string(*node.tile_shape);
+  return text;
+}
 
 std::string to_string(const Graph& graph) {
   std::string text = print_nodes(graph, graph.nodes());

@@ -68,7 +68,7 @@ class Binder {
         addresses_[id] = {Address::kArena, arena_.take(bytes(id))};
       }
       std::visit([&](const auto& work) { add(work); }, steps[step]);
-      binding_.steps.resize(binding_.work.size(), step);
+      binding_.steps.resize(binding_.work.size(), &steps[step]);
       for (const BufferId id : used[step]) {
         if (plan_.buffers[id].home != Home::Arena || last_use[id] != step) continue;
         arena_.give_back(addresses_[id].offset, bytes(id));

@@ -94,16 +94,13 @@ struct BoundScope {
   std::shared_ptr<RecentBindings> recent = std::make_shared<RecentBindings>();
 };
 
-struct Timing;
-
 /// Steps of a plan at known sizes: variants chosen, memory laid out and work divided.
 struct Binding {
   std::vector<std::variant<Launch, BoundCall, BoundControl, BoundScope>> work;
-  std::vector<int> steps;  ///< for each piece of work, the step that it is part of
+  std::vector<const Step*> steps;  ///< for each piece of work, the step that it is part of
   std::int64_t arena_bytes = 0;
   int threads = 1;
-  std::string error;         ///< for a body whose checks fail: what running it raises
-  Timing* timing = nullptr;  ///< in a profiled call, where the steps' times go
+  std::string error;  ///< for a body whose checks fail: what running it raises
   /// The values of the local sizes that it was made for. It serves each trip at which they hold.
   std::map<Size, std::int64_t> premises;
 };

@@ -8,6 +8,7 @@
 #include "runtime/scopes.h"
 #include "runtime/selection.h"
 #include "shape/integers.h"
+#include "support/clock.h"
 #include "support/containers.h"
 #include "support/error.h"
 #include "support/overloaded.h"
@@ -118,7 +119,7 @@ Binding link(Binding binding, const Resolver& resolve) {
 
 void execute(const Binding& binding, Bases bases, const Context& context) {
   if (!binding.error.empty()) throw Error(binding.error);
-  for (const auto& work : binding.work) {
+  const auto perform = [&](const auto& work) {
     match(
         work,
         [&](const Launch& launch) {
@@ -130,6 +131,18 @@ void execute(const Binding& binding, Bases bases, const Context& context) {
         [&](const BoundCall& call) { run_call(call, bases, context.threads); },
         [&](const BoundControl& control) { run_control(control, bases, context); },
         [&](const BoundScope& scope) { run_scope(scope, bases, context); });
+  };
+  if (context.observer == nullptr) {
+    for (const auto& work : binding.work) perform(work);
+    return;
+  }
+  for (int next = 0; next < length(binding.work);) {
+    const Step* step = binding.steps[next];
+    const double seconds = seconds_for([&] {
+      while (next < length(binding.work) && binding.steps[next] == step)
+        perform(binding.work[next++]);
+    });
+    (*context.observer)(*step, context.dims, seconds);
   }
 }
 

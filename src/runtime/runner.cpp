@@ -101,7 +101,8 @@ std::shared_ptr<const Runner::Prepared> Runner::prepare(std::span<const std::int
 }
 
 std::vector<Tensor> Runner::run(std::span<const Tensor> inputs, std::span<const std::int64_t> dims,
-                                int threads, std::span<const Tensor* const> out) {
+                                int threads, std::span<const Tensor* const> out,
+                                const Observer* observer) {
   const std::shared_ptr<const Prepared> prepared = prepare(dims, threads);
   std::vector<Tensor> outputs;
   outputs.reserve(prepared->outputs.size());
@@ -116,7 +117,7 @@ std::vector<Tensor> Runner::run(std::span<const Tensor> inputs, std::span<const 
   bases.insert(bases.end(), {0, arena.resize(prepared->binding.arena_bytes)});
   for (const Tensor& input : inputs) bases.push_back(address(input.data()));
   for (const Tensor& output : outputs) bases.push_back(address(output.data()));
-  execute(prepared->binding, bases, {services_, dims, threads});
+  execute(prepared->binding, bases, {services_, dims, threads, observer});
   return outputs;
 }
 

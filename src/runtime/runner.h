@@ -16,9 +16,13 @@ class Runner {
   Runner(Plan plan, Resolver resolve, Poll poll)
       : plan_(std::move(plan)), services_{std::move(resolve), std::move(poll)} {}
 
-  /// Output `i` is written into `out[i]` if there is one and it is not null.
+  /// Output `i` is written into `out[i]` if there is one and it is not null. `observer` may be
+  /// null.
   std::vector<Tensor> run(std::span<const Tensor> inputs, std::span<const std::int64_t> dims,
-                          int threads, std::span<const Tensor* const> out);
+                          int threads, std::span<const Tensor* const> out,
+                          const Observer* observer);
+
+  const Plan& plan() const { return plan_; }
 
   /// Does the work on constants, which the first call would otherwise do.
   void set_up(int threads);

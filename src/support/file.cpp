@@ -5,7 +5,9 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <cerrno>
+#include <cstdio>
 #include <system_error>
 
 #include "support/error.h"
@@ -34,6 +36,19 @@ Bytes map_file(const std::filesystem::path& path) {
   if (start == MAP_FAILED) fail_with_errno();
   return {{static_cast<const char*>(start), size},
           std::shared_ptr<void>(start, [size](void* mapping) { munmap(mapping, size); })};
+}
+
+void write_file(const std::filesystem::path& path, std::initializer_list<std::string_view> parts) {
+  const std::filesystem::path draft = path.parent_path() / fmt::format(".tilefold{}", getpid());
+  std::FILE* file = std::fopen(draft.c_str(), "wbx");
+  if (file == nullptr) throw Error(std::generic_category().message(errno));
+  const bool is_written = std::ranges::all_of(parts, [&](std::string_view part) {
+    return part.empty() || std::fwrite(part.data(), 1, part.size(), file) == part.size();
+  });
+  if (std::fclose(file) == 0 && is_written && std::rename(draft.c_str(), path.c_str()) == 0) return;
+  const std::string cause = std::generic_category().message(errno);
+  std::remove(draft.c_str());
+  throw Error(cause);
 }
 
 }  // namespace tilefold

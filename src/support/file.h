@@ -1,6 +1,7 @@
 #pragma once
 
 #include <filesystem>
+#include <initializer_list>
 #include <memory>
 #include <string_view>
 
@@ -14,5 +15,8 @@ struct Bytes {
 
 /// An Error gives the reason alone, without the path.
 Bytes map_file(const std::filesystem::path& path);
+
+/// The file appears whole or not at all. An Error gives the reason alone.
+void write_file(const std::filesystem::path& path, std::initializer_list<std::string_view> parts);
 
 }  // namespace tilefold

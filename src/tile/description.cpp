@@ -68,7 +68,7 @@ std::string describe_guard(const Shape& guard, const fuse::Kernels& kernels) {
         "{} {} {}", tilefold::to_string(is_upper ? -varying : varying, kernels.facts.dim_names()),
         is_upper ? "<=" : ">=", std::abs(size.offset()));
   });
-  return fmt::format("or, where {}:", fmt::join(conditions, " and "));
+  return fmt::to_string(fmt::join(conditions, " and "));
 }
 
 }  // namespace tilefold::tile

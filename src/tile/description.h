@@ -12,7 +12,7 @@ namespace tilefold::tile {
 std::string describe(const fuse::Stage& stage, const std::vector<Choice>& choices,
                      const fuse::Kernels& kernels);
 
-/// The line in front of the stages of a kernel's streamed form.
+/// As in "n >= 64 and m <= 8".
 std::string describe_guard(const Shape& guard, const fuse::Kernels& kernels);
 
 }  // namespace tilefold::tile

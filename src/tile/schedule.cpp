@@ -169,7 +169,8 @@ class Scheduler {
     runtime::Kernel planned = plan_kernel(kernel);
     int variants = length(leaders_);
     if (kernel.streamed) {
-      notes_.descriptions.back().push_back(describe_guard(kernel.streamed->guard, kernels_));
+      notes_.descriptions.back().push_back("or, where " +
+                                           describe_guard(kernel.streamed->guard, kernels_) + ":");
       planned.streamed = std::make_shared<const runtime::Kernel>(plan_kernel(*kernel.streamed));
       variants += length(leaders_);
     }

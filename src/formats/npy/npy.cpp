@@ -1,6 +1,5 @@
 #include "formats/npy/npy.h"
 
-#include <unistd.h>
 #include <zip.h>
 
 #include <array>
@@ -13,6 +12,7 @@
 
 #include "formats/npy/codec.h"
 #include "support/error.h"
+#include "support/file.h"
 
 namespace tilefold::npy {
 namespace {
@@ -96,21 +96,8 @@ Tensor read_array(const std::filesystem::path& path) {
 }
 
 void write_array(const std::filesystem::path& path, const Tensor& tensor) {
-  naming(path.string(), [&] {
-    const std::string header = encode_header(tensor);
-    const std::filesystem::path draft = path.parent_path() / fmt::format(".tilefold{}", getpid());
-    const File file(std::fopen(draft.c_str(), "wbx"));
-    if (!file) fail_with_errno();
-    const auto put = [&](const void* data, std::size_t bytes) {
-      return bytes == 0 || std::fwrite(data, 1, bytes, file.get()) == bytes;
-    };
-    if (!put(header.data(), header.size()) || !put(tensor.data(), tensor.bytes()) ||
-        std::fflush(file.get()) != 0 || std::rename(draft.c_str(), path.c_str()) != 0) {
-      const std::string cause = std::generic_category().message(errno);
-      std::remove(draft.c_str());
-      throw Error(cause);
-    }
-  });
+  naming(path.string(),
+         [&] { write_file(path, {encode_header(tensor), {tensor.data<char>(), tensor.bytes()}}); });
 }
 
 NamedTensors read_archive(const std::filesystem::path& path) {

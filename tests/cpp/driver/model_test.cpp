@@ -49,6 +49,12 @@ TEST(Model, RunsByPositionAndByName) {
   EXPECT_EQ(model.explain(inputs).kernels.size(), 1);
 }
 
+TEST(Model, ProfilesAndDrawsAfterItIsGone) {
+  const Report report = sum_over().profile({{"axes", axes(1)}, {"x", matrix()}});
+  EXPECT_GT(report.kernels.at(0).floor_seconds.value_or(0), 0);
+  EXPECT_NE(report.html().find("reduce sum over [1]"), std::string::npos);
+}
+
 TEST(Model, WritesIntoTheCallersTensors) {
   const Model model = sum_over();
   const Tensor columns(DType::Float32, {3}), rows(DType::Float32, {2});

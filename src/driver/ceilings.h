@@ -1,0 +1,18 @@
+#pragma once
+
+// The most that a machine can do. Each figure is measured once in a process, in a few
+// milliseconds, with a loop that the back end compiles.
+
+#include <cstdint>
+
+#include "backend/cpu/machine.h"
+
+namespace tilefold {
+
+/// For reading about `bytes` again and again, so from the smallest cache that holds as many.
+double bytes_per_second(const cpu::Machine& machine, int threads, std::int64_t bytes);
+
+/// In float32, without touching memory.
+double multiply_adds_per_second(const cpu::Machine& machine, int threads);
+
+}  // namespace tilefold
