@@ -52,7 +52,7 @@ class Trace:
         value, shape = self.recording.add_input(name, array)
         self.dims += shape
         argument = self.wrap(value)
-        argument.is_argument = True
+        argument._is_argument = True
         return argument
 
     def wrap(self, value: int) -> Array:
@@ -67,7 +67,7 @@ class Trace:
             return constant(np.array(operand, np.int64)).id
         if operand.trace is not self:
             fail("this array was traced in another call; pass it as an argument or a result")
-        return operand.current_id()
+        return operand._current_id()
 
     def origin(self) -> str:
         origin, line = _users_line()
@@ -82,9 +82,9 @@ class Value:
         self.trace = trace
         self.id = id
         self.is_weak = False  # whether it promotes as a Python scalar does
-        self.is_argument = False  # whether its elements are those of an array of the caller's
+        self._is_argument = False  # whether its elements are those of an array of the caller's
 
-    def current_id(self) -> int:
+    def _current_id(self) -> int:
         """Its id after all writes so far."""
         return self.id
 

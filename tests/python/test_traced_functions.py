@@ -43,6 +43,7 @@ def test_nan():
     lines += cases("""
         xp.nanvar(x, axis=2, correction=1) ;; np.nancumsum(x, 1), np.nanmax(x, 2, initial=0)
         np.median(x, 2), np.nanmedian(x, 2, keepdims=True) ;; xp.isin(x, v), xp.isin(v, v)
+        np.quantile(x, 0.4, 2), np.nanquantile(x, 0.4, 2)
         xp.sort(x), xp.argsort(x, stable=True), xp.argsort(v, stable=True)
         xp.searchsorted(xp.sort(v), v), xp.searchsorted(xp.sort(v), x, side="right")
         xp.searchsorted(xp.asarray([-1, 0, 0, 0.5, np.nan]), v, side="right")
@@ -110,7 +111,10 @@ def test_numpys_own_functions():
         np.repeat(v, [1, 0, 2, 1, 1, 3]), np.squeeze(x[:1, :, None]), *np.unstack(x, axis=1)
         np.partition(v, 2)[2], np.searchsorted(v, 0.1, sorter=np.argsort(v)), np.array_equal(x, x)
         np.shape(x) + (np.ndim(x), np.size(x, 1)) ;; np.zeros(v.shape, like=v), np.arange(3, like=v)
-        list(x.reshape(2, -1))
+        list(x.reshape(2, -1)) ;; np.select([x > 1, x > 0], [v, 1], -1), np.isneginf(x / 0)
+        np.quantile(x, 0.3), np.quantile(x.astype(float), [0, 0.7, 1], (0, 2), keepdims=True)
+        np.percentile(x, 25, 1), np.percentile(x.astype(int), [[10], [50]], 0)
+        w = np.lib.stride_tricks.sliding_window_view; w(v, 3), w(x, (2, 3), (2, 1)), w(x, x.shape)
     """)
     check(lines, arrays(5), compiled=False)
 
@@ -188,6 +192,7 @@ def test_long_sums_stay_accurate():
         lambda x, c: (x - x.mean(-1, keepdims=True)) / np.sqrt(x.var(-1, keepdims=True) + 1e-5),
         lambda x, c: tilefold.softmax(x @ c.T * x.shape[1] ** -0.5) @ c,
         lambda x, c: np.nanstd(x * 2 + 1, axis=1),
+        lambda x, c: np.lib.stride_tricks.sliding_window_view(x, (2, 3))[::2, ::2].max((2, 3)),
         lambda x, c: np.abs(np.diff(x)).max(1),
     ],
 )
@@ -228,6 +233,8 @@ def test_one_kernel_in_float32(function):
         ("xp.bincount(xp.arange(v.size), length=5)", "index 5 is out of range"),
         ("xp.segment_sum(v, xp.arange(v.size) - 1, 9)", "index -1 is out of range"),
         ("xp.segment_sum(x, xp.arange(v.size), 9)", "one id for each row"),
+        ("np.quantile(x, 2)", "between 0 and 1"),
+        ("np.lib.stride_tricks.sliding_window_view(v, 7)", "longer than its axis"),
         ("np.linalg.norm(x[0], 2)", "norms of a matrix"),
     ],
 )

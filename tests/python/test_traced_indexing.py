@@ -141,7 +141,7 @@ def test_an_index_out_of_range_is_an_error_of_that_call_alone():
         ("x[1.0]", "made of integers"),
         ("x[x]", "must be integers, not float32"),
         ("x[::0]", "step cannot be 0"),
-        ("x[i[0] :]", r"start \+ tilefold.arange"),
+        ("x[i[0] :]", "tilefold.view"),
         ("x[4] = 0; x", "index 4"),
         ("x[i + 9] = 0; x", "out of range"),
         ("x[0] = x; x", "size 1"),
@@ -158,3 +158,21 @@ def test_an_index_out_of_range_is_an_error_of_that_call_alone():
 )
 def test_mistakes(case, message):
     refused(case, message, arrays(6))
+
+
+def test_a_loops_body_writes_only_to_its_own_arrays():
+    def with_a_carry(x):
+        y = x * 1
+        tail = y[1:]
+        y += 1
+
+        def body(k, carried):
+            carried[k] += tail.sum()
+            return carried
+
+        return tilefold.loop(x.size, body, y), tail
+
+    totals, tail = tilefold.jit(with_a_carry)(np.arange(3))
+    assert (totals.tolist(), tail.tolist()) == ([6, 7, 8], [2, 3])
+    with pytest.raises(tilefold.Error, match="make that a carried value"):
+        tilefold.jit(lambda x: tilefold.loop(2, lambda k, c: x.fill(k) or c, 0))(np.arange(3))

@@ -36,7 +36,7 @@ _NO_NUMBER = (
 )
 _NO_INDEX = (
     f"{_NO_ELEMENTS}, so it cannot be a size, a slice's bound or an index into a list. Pass a "
-    "Python int, write x[start + tilefold.arange(count)], or use tilefold.loop in place of range()"
+    "Python int, or use tilefold.view in place of a slice and tilefold.loop in place of range()"
 )
 _NO_NDARRAY = (
     f"{_NO_ELEMENTS}, so it cannot become a NumPy array, index one or be stored in one. Use "
@@ -62,7 +62,7 @@ def _operators(ufunc: np.ufunc) -> tuple[_Binary, _Binary, _Binary]:
     def _in_place(self: Array, other: object) -> Array:
         result = _binary(ufunc)(self, other)
         # NumPy's scalars cannot change, so `total += x` only gives the name a new value.
-        if result is NotImplemented or (self.ndim == 0 and self.view_of is None):
+        if result is NotImplemented or (self.ndim == 0 and self._view is None):
             return result
         return _array.assignment.write_result(self, result)
 
@@ -81,9 +81,9 @@ def _settled(convert: Callable[..., Any], refusal: str = _NO_NUMBER) -> Callable
     """A conversion that needs the value, which only arithmetic on sizes has while tracing."""
 
     def _apply(self: Array, *args: Any) -> Any:
-        if self.settle is None:
+        if self._settle is None:
             fail(refusal + (". A Python float argument is traced too" if self.is_weak else ""))
-        return convert(self.settle(), *args)
+        return convert(self._settle(), *args)
 
     return named(convert.__name__, _apply)
 
@@ -117,6 +117,10 @@ class Array(Writable):
     @property
     def real(self) -> Array:
         return self
+
+    @property
+    def imag(self) -> Array:
+        return tilefold.imag(self)
 
     __neg__, __pos__ = _unary(np.negative), _unary(np.positive)
     __abs__, __invert__ = _unary(np.absolute), _unary(np.invert)
@@ -157,19 +161,20 @@ class Array(Writable):
     clip, round, nonzero = _method(np.clip), _method(np.round), _method(np.nonzero)
     ravel, squeeze, swapaxes = _method(np.ravel), _method(np.squeeze), _method(np.swapaxes)
     take, repeat, searchsorted = _method(np.take), _method(np.repeat), _method(np.searchsorted)
-    diagonal = _method(np.diagonal)
+    diagonal, argpartition = _method(np.diagonal), _method(np.argpartition)
     copy = __copy__ = _method(np.copy)
     conj = conjugate = _unary(np.conjugate)
 
     def __deepcopy__(self, memo: object) -> Array:
         return copy_of(self)
 
-    def astype(self, dtype: object, *, copy: bool = True) -> Array:
+    def astype(self, dtype: object, order: str = "K", *, copy: bool = True) -> Array:
+        """`order` is without effect, since the compiler chooses the layout."""
         return tilefold.astype(self, dtype, copy=copy)
 
     def view(self, dtype: object) -> Array:
         """The same bits as elements of another type, which must be as wide."""
-        return emit_one("bitcast", self, dtype=as_dtype(dtype)).sharing(self)
+        return emit_one("bitcast", self, dtype=as_dtype(dtype))._sharing(self)
 
     def reshape(self, *shape: object, **options: object) -> Array:
         return _method(np.reshape)(self, shape[0] if len(shape) == 1 else shape, **options)
@@ -216,7 +221,7 @@ class Array(Writable):
         fail(f"{_NO_ELEMENTS}, so `in` cannot be decided; write (x == item).any()")
 
     def __array__(self, dtype: Any = None, copy: bool | None = None) -> NDArray[Any]:
-        return np.array(self.settle() if self.settle else fail(_NO_NDARRAY), dtype)
+        return np.array(self._settle() if self._settle else fail(_NO_NDARRAY), dtype)
 
     def __dlpack__(self, **options: object) -> NoReturn:
         fail(f"{_NO_ELEMENTS}, so another library cannot take it; return it first")

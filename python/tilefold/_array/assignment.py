@@ -27,10 +27,10 @@ from tilefold._tracing import emit_one, fail
 
 
 def assign(x: Array, key: object, value: object) -> None:
-    view = value.view_of if isinstance(value, Array) else None
+    view = value._view if isinstance(value, Array) else None
     if view and view.base is x and view.key is key and key is not None:
         return  # `x[key] += y` has already written through the view
-    x.assign(replaced(x, parse_key(x, key), convert(value, x.dtype)))
+    x._assign(replaced(x, parse_key(x, key), convert(value, x.dtype)))
 
 
 def write_result(out: object, result: Array, where: object = True) -> Array:
@@ -45,7 +45,7 @@ def write_result(out: object, result: Array, where: object = True) -> Array:
     new = cast(result, out.dtype)
     if where is not True:
         new = select(convert(where, BOOL), new, out)
-    out.assign(broadcast(new, out.shape))
+    out._assign(broadcast(new, out.shape))
     return out
 
 

@@ -104,7 +104,7 @@ def _is_foreign(value: object) -> bool:
 
 def _traced(value: Any) -> Array:
     if isinstance(value, Size):
-        return value.as_array()
+        return value._as_array()
     return value if isinstance(value, Array) else constant(value)
 
 

@@ -3,7 +3,7 @@
 import inspect
 from collections.abc import Callable
 from functools import partial
-from typing import Any
+from typing import Any, NoReturn
 
 import numpy as np
 
@@ -49,6 +49,7 @@ _DEFAULTS = {
     "casting": "same_kind",
     "copy": True,
     "equal_nan": False,
+    "method": "linear",
     "mode": "raise",
     "order": "C",
     "retstep": False,
@@ -56,6 +57,7 @@ _DEFAULTS = {
     "sparse": False,
     "subok": True,
     "where": True,
+    "writeable": False,
 }
 
 
@@ -84,7 +86,10 @@ def call_function(function: Callable[..., Any], args: Any, kwargs: dict[str, Any
 
 def call_ufunc(ufunc: np.ufunc, method: str, inputs: Any, kwargs: dict[str, Any]) -> Any:
     short = ufunc.__name__ if method == "__call__" else f"{ufunc.__name__}.{method}"
-    name = f"numpy.{short}"
+    is_numpys = getattr(np, ufunc.__name__, None) is ufunc
+    name = f"numpy.{short}" if is_numpys else f"the ufunc {short}"
+    if not is_numpys:
+        _refuse(name)
     if method == "at" and ufunc.__name__ in _UPDATES:
         return _update_at(ufunc, *inputs)
     out, *more_outs = kwargs.pop("out", [None])
@@ -114,7 +119,7 @@ def _update_at(ufunc: np.ufunc, x: Any, key: object, value: object) -> None:
     elif parsed.masks:
         fail(f"numpy.{ufunc.__name__}.at does not take a traced mask; use tilefold.where")
     elif parsed.arrays:
-        x.assign(replaced(x, parsed, convert(value, x.dtype), _UPDATES[ufunc.__name__]))
+        x._assign(replaced(x, parsed, convert(value, x.dtype), _UPDATES[ufunc.__name__]))
     else:
         x[key] = UFUNCS[ufunc](copy_of(x[key]), value)
 
@@ -134,8 +139,8 @@ def _call(name: str, function: Callable[..., Any], args: Any, kwargs: dict[str, 
     return named(name.removeprefix("numpy."), lambda: function(*args, **taken))()
 
 
-def _refuse(name: str) -> Any:
-    parts = name.split(".")
-    if parts[-1] in DATA_DEPENDENT:
-        fail(f"{name} cannot be traced: {REASONS[parts[-1]]}")
-    fail(f"{name} cannot be traced; compute it outside the function, or from functions that can")
+def _refuse(name: str) -> NoReturn:
+    last = name.replace(" ", ".").rpartition(".")[2]
+    advice = "compute it outside the function, or from functions that can"
+    message = f"{name} cannot be traced: {REASONS[last] if last in DATA_DEPENDENT else advice}"
+    raise named(last, lambda: fail(message))()

@@ -44,7 +44,7 @@ def _pieces(arrays: Iterable[object]) -> list[Array]:
 
 def repeat(x: object, repeats: Any, /, axis: int | None = None) -> Array:
     array, axis = along_axis(asarray(x), axis)
-    if isinstance(repeats, Array) and repeats.settle is None:
+    if isinstance(repeats, Array) and repeats._settle is None:
         fail("traced counts would give a data-dependent shape; pass integers or a NumPy array")
     counts = as_shape(repeats)
     if len(counts) == 1:

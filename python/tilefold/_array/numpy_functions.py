@@ -18,6 +18,7 @@ from tilefold._array import (
     indexing,
     joining,
     products,
+    quantiles,
     reductions,
     segments,
     shapes,
@@ -25,12 +26,13 @@ from tilefold._array import (
     statistics,
 )
 from tilefold._array.array import Array
-from tilefold._array.conversion import asarray, astype
+from tilefold._array.conversion import asarray, astype, promoted
 from tilefold._array.primitives import as_axes, with_axes
 from tilefold._array.promotion import BOOL
 from tilefold._array.reductions import reduce
 from tilefold._array.size import Dim, count_over
 from tilefold._array.statistics import Sample
+from tilefold._tracing import fail
 
 
 def _mean(skip_nan: bool) -> Callable[..., Array]:
@@ -79,6 +81,19 @@ def _column_stack(arrays: Iterable[object]) -> Array:
     return joining.concat([with_axes(x, 1) if x.ndim == 1 else x for x in pieces], 1)
 
 
+def _select(conditions: Any, choices: Any, default: object = 0) -> Array:
+    if len(conditions) != len(choices):
+        fail(f"there are {len(conditions)} conditions, but {len(choices)} choices")
+    result, *values = promoted(default, *choices)
+    for condition, value in zip(conditions[::-1], values[::-1], strict=True):
+        result = elementwise.where(condition, value, result)
+    return result
+
+
+def _einsum(subscripts: str, *operands: object, dtype: object = None) -> Array:
+    return products.einsum(subscripts, *[asarray(x, dtype) for x in operands])
+
+
 def _size(x: Array, axis: Any = None) -> Dim:
     return count_over(x, as_axes(axis, x.ndim))
 
@@ -105,6 +120,7 @@ _MEAN = "a / axis dtype out keepdims"
 _VARIANCE = "a / axis dtype out ddof=correction keepdims"
 _SCAN = "a / axis dtype out"
 _MEDIAN = "a / axis out -overwrite_input keepdims"
+_QUANTILE = "a q / axis out -overwrite_input method keepdims"
 _SORT = "a / axis -kind order -stable"
 _PARTITION = "a / -kth axis -kind order"  # a sorted array is partitioned everywhere
 _LIKE = "dtype -order -subok shape -device"
@@ -143,8 +159,12 @@ _ROWS: dict[str, tuple[Callable[..., Any], str]] = {
     "average": (statistics.average, "a / axis weights returned"),
     "linalg.norm": (statistics.norm, "x / ord axis keepdims"),
     "linalg.vector_norm": (statistics.vector_norm, "x /"),
-    "median": (sorting.median, _MEDIAN),
-    "nanmedian": (sorting.nanmedian, _MEDIAN),
+    "median": (quantiles.median, _MEDIAN),
+    "nanmedian": (partial(quantiles.median, skip_nan=True), _MEDIAN),
+    "quantile": (quantiles.quantile, _QUANTILE),
+    "nanquantile": (partial(quantiles.quantile, skip_nan=True), _QUANTILE),
+    "percentile": (partial(quantiles.quantile, whole=100), _QUANTILE),
+    "nanpercentile": (partial(quantiles.quantile, skip_nan=True, whole=100), _QUANTILE),
     "sort": (sorting.sort, _SORT),
     "argsort": (sorting.argsort, _SORT),
     "partition": (sorting.sort, _PARTITION),
@@ -152,7 +172,7 @@ _ROWS: dict[str, tuple[Callable[..., Any], str]] = {
     "searchsorted": (sorting.searchsorted, "a v / side sorter"),
     "isin": (sorting.isin, "element test_elements / -assume_unique invert -kind"),
     "bincount": (segments.bincount, "x / weights minlength"),
-    "einsum": (products.einsum, "* -optimize -order"),
+    "einsum": (_einsum, "* -optimize -order"),
     "tensordot linalg.tensordot": (products.tensordot, "a b / axes"),
     "linalg.matmul": (products.matmul, "x1 x2 /"),
     "linalg.vecdot": (products.vecdot, "x1 x2 /"),
@@ -164,11 +184,14 @@ _ROWS: dict[str, tuple[Callable[..., Any], str]] = {
     "trace": (products.trace, "a / offset axis1 axis2 dtype out"),
     "diag": (products.diag, "v / k"),
     "where": (elementwise.where, "*"),
+    "select": (_select, "condlist choicelist / default"),
     "clip": (elementwise.clip, "a / a_min=min a_max=max out"),
     "real": (elementwise.real, "val /"),
     "imag": (elementwise.imag, "val /"),
     "round around": (floats.round, "a / decimals out"),
     "nan_to_num": (floats.nan_to_num, "x / copy nan posinf neginf"),
+    "isposinf": (lambda x: x == np.inf, "x / out"),
+    "isneginf": (lambda x: x == -np.inf, "x / out"),
     "isclose": (floats.isclose, _CLOSE),
     "allclose": (_allclose, _CLOSE),
     "array_equal": (_array_equal, "a1 a2 / equal_nan"),
@@ -187,6 +210,7 @@ _ROWS: dict[str, tuple[Callable[..., Any], str]] = {
     "fliplr": (lambda x: shapes.flip(x, 1), "m /"),
     "broadcast_to": (shapes.broadcast_to, "array / shape -subok"),
     "broadcast_arrays": (shapes.broadcast_arrays, "* -subok"),
+    "lib.stride_tricks.sliding_window_view": (shapes.sliding_windows, "x window_shape / axis"),
     "unstack": (shapes.unstack, "x /"),
     "split": (shapes.split, "ary indices_or_sections / axis"),
     "array_split": (shapes.array_split, "ary indices_or_sections / axis"),

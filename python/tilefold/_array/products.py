@@ -19,7 +19,7 @@ from tilefold._array.primitives import (
 from tilefold._array.promotion import BOOL, FLOAT32
 from tilefold._array.reductions import sum
 from tilefold._array.shapes import moveaxis
-from tilefold._array.size import arithmetic, as_int, require_equal, size_of
+from tilefold._array.size import as_int, lesser, require_equal, size_of
 from tilefold._array.writes import view
 from tilefold._tracing import emit_one, fail
 
@@ -46,7 +46,7 @@ def einsum(subscripts: str, /, *operands: object) -> Array:
     sums = set(letters) - set(kept) if arrow else len(set(letters)) < len(letters)
     # NumPy gives a view where there is nothing to multiply or add.
     if isinstance(operands[0], Array) and len(operands) == 1 and not sums:
-        return result.sharing(operands[0])
+        return result._sharing(operands[0])
     return result
 
 
@@ -101,7 +101,7 @@ def diagonal(x: object, /, offset: int = 0, axis1: int = 0, axis2: int = 1) -> A
     matrices = moveaxis(array, (axis1, axis2), (-2, -1))[..., max(-offset, 0) :, max(offset, 0) :]
 
     def read(base: Array) -> Array:
-        positions = iota(arithmetic("min", *base.shape[-2:]))
+        positions = iota(lesser(*base.shape[-2:]))
         return base[..., positions, positions]
 
     return view(matrices, read, None)

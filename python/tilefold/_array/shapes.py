@@ -40,7 +40,7 @@ def reshape(x: object, /, shape: object, *, copy: bool | None = None) -> Array:
         fail("only one size can be -1")
     attributes: dict[str, Any] = {"inferred": inferred[0]} if inferred else {}
     result = emit_one("reshape", array, *sizes, **attributes)
-    return result if copy else result.sharing(array)
+    return result if copy else result._sharing(array)
 
 
 def ravel(x: object, /) -> Array:
@@ -131,6 +131,22 @@ def broadcast_arrays(*arrays: object) -> tuple[Array, ...]:
     traced = list(map(asarray, arrays))
     shape = broadcast_shapes(*[array.shape for array in traced])
     return tuple(broadcast_to(array, shape) for array in traced)
+
+
+def sliding_windows(x: object, window_shape: object, /, axis: object = None) -> Array:
+    """As NumPy's sliding_window_view."""
+    array, sizes = asarray(x), as_shape(window_shape)
+    axes = [as_axis(k, array.ndim) for k in as_shape(range(array.ndim) if axis is None else axis)]
+    if len(sizes) != len(axes):
+        fail(f"a window of {len(sizes)} sizes does not fit {len(axes)} axes")
+
+    def read(base: Array) -> Array:
+        for k, size in zip(axes, sizes, strict=True):
+            order = [*(other for other in range(base.ndim) if other != k), k]
+            base = unpermuted(emit_one("windows", permuted(base, order), size), [*order, base.ndim])
+        return base
+
+    return view(array, read, None)
 
 
 def unstack(x: object, /, *, axis: int = 0) -> tuple[Array, ...]:

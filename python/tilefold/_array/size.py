@@ -30,7 +30,7 @@ def _compare_for(outcome: bool, a: Dim, b: Dim) -> Size:
     """Gives `outcome` where the sizes are equal."""
     equal = arithmetic("equal", a, b)
     result = equal if outcome else arithmetic("less", equal, 1)
-    result.equal_if = {outcome: (a, b)}
+    result._equal_if = {outcome: (a, b)}
     return result
 
 
@@ -50,7 +50,7 @@ def _operator(name: str, on_sizes: Callable[[Dim, Dim], Any] | None) -> Callable
             return on_sizes(self, other)
         if isinstance(other, tuple | list):  # which then repeats itself
             return NotImplemented
-        return getattr(self.as_array(), f"__{name}__")(other)
+        return getattr(self._as_array(), f"__{name}__")(other)
 
     return _method
 
@@ -77,11 +77,11 @@ class Size(Value):
     def __init__(self, trace: Trace, id: int) -> None:
         super().__init__(trace, id)
         self.is_weak = True
-        self.equal_if: dict[bool, tuple[Dim, Dim]] = {}  # the sizes that its truth makes equal
+        self._equal_if: dict[bool, tuple[Dim, Dim]] = {}  # the sizes that its truth makes equal
 
-    def as_array(self) -> Array:
+    def _as_array(self) -> Array:
         array = self.trace.wrap(self.trace.id_of(self))
-        array.is_weak, array.settle = True, self.__index__
+        array.is_weak, array._settle = True, self.__index__
         return array
 
     __add__, __radd__ = _operators("add", lambda a, b: arithmetic("add", a, b))
@@ -123,8 +123,8 @@ class Size(Value):
 
     def __bool__(self) -> bool:
         outcome = decide(self == 0) == 0
-        if outcome in self.equal_if:
-            require_equal(*self.equal_if[outcome], _AS_TRACED)
+        if outcome in self._equal_if:
+            require_equal(*self._equal_if[outcome], _AS_TRACED)
         return outcome
 
     def __index__(self) -> int:
@@ -142,7 +142,7 @@ class Size(Value):
         return np.array(settled(self), dtype)
 
     def __array_ufunc__(self, ufunc: np.ufunc, method: str, *inputs: Any, **kwargs: Any) -> Any:
-        return self.as_array().__array_ufunc__(ufunc, method, *inputs, **kwargs)
+        return self._as_array().__array_ufunc__(ufunc, method, *inputs, **kwargs)
 
     def __format__(self, spec: str) -> str:
         return format(settled(self), spec)
@@ -157,9 +157,9 @@ class Size(Value):
 class _Truth(Size):
     """A comparison of sizes: 0 or 1 in arithmetic, and a bool beside an array."""
 
-    def as_array(self) -> Array:
+    def _as_array(self) -> Array:
         array = emit_one("cast", self, dtype=np.dtype(bool))
-        array.is_weak, array.settle = True, self.__bool__
+        array.is_weak, array._settle = True, self.__bool__
         return array
 
 

@@ -70,7 +70,7 @@ def _call(ufunc: np.ufunc, formula: Formula, prepare: Prepare | None, given: lis
     result.is_weak = all(map(_is_weak, given))
     sources = list(map(_source, given))
     if None not in sources:
-        result.settle = lambda: _settle(ufunc, sources, result.is_weak)
+        result._settle = lambda: _settle(ufunc, sources, result.is_weak)
     return result
 
 
@@ -81,7 +81,7 @@ def _is_weak(value: object) -> bool:
 def _source(value: object) -> Callable[[], Any] | None:
     """What gives the operand's value while tracing, if anything can."""
     if isinstance(value, Array | Size):
-        return (value.as_array() if isinstance(value, Size) else value).settle
+        return (value._as_array() if isinstance(value, Size) else value)._settle
     return (lambda: value) if isinstance(value, int | float | np.generic) else None
 
 

@@ -30,8 +30,8 @@ class Writable(Value):
     def __init__(self, trace: Trace, id: int) -> None:
         super().__init__(trace, id)
         # Gives the value now, if it follows from sizes alone.
-        self.settle: Callable[[], Any] | None = None
-        self.view_of: View | None = None
+        self._settle: Callable[[], Any] | None = None
+        self._view: View | None = None
         self._body = trace.body
         # Arrays that surely share memory have one owner. Those that may share it have one list,
         # with the owner of each write so far.
@@ -39,7 +39,7 @@ class Writable(Value):
         self._writes: list[object] = []
         self._writes_seen = 0
 
-    def current_id(self) -> int:
+    def _current_id(self) -> int:
         if self._writes_seen == len(self._writes):
             return self.id
         if any(owner is not self._owner for owner in self._writes[self._writes_seen :]):
@@ -48,28 +48,28 @@ class Writable(Value):
                 "reshape was written to, and NumPy's reshape copies for some memory layouts. "
                 "Write to a .copy(), or use `x = x + y` in place of `x += y`"
             )
-        latest = self.view_of.read(self.view_of.base).id if self.view_of else self.id
+        latest = self._view.read(self._view.base).id if self._view else self.id
         if self._body is self.trace.body:  # or the new value would not last as long as this array
             self.id, self._writes_seen = latest, len(self._writes)
         return latest
 
-    def assign(self, value: Array) -> None:
+    def _assign(self, value: Array) -> None:
         """From now on this array has the elements of `value`, which has its type and shape."""
         trace = current()
         trace.id_of(self)  # refuses an array that cannot be used
         latest = trace.id_of(value)
-        if self.view_of is None:
+        if self._view is None:
             self._check_write()
             self._writes.append(self._owner)
-        elif self.view_of.write is None:
+        elif self._view.write is None:
             fail("this view is read-only, as it is in NumPy; write to a .copy() of it")
         else:
-            self.view_of.base.assign(self.view_of.write(self.view_of.base, value))
-        self.id, self._writes_seen, self.settle = latest, len(self._writes), None
+            self._view.base._assign(self._view.write(self._view.base, value))
+        self.id, self._writes_seen, self._settle = latest, len(self._writes), None
 
-    def sharing(self, base: Writable, view: View | None = None) -> Self:
+    def _sharing(self, base: Writable, view: View | None = None) -> Self:
         """Makes this new array a view of `base`. Without `view`, NumPy might have made a copy."""
-        self.view_of, self.is_argument = view, base.is_argument
+        self._view, self._is_argument = view, base._is_argument
         self._writes, self._writes_seen = base._writes, len(base._writes)
         if view:
             self._owner = base._owner
@@ -78,7 +78,7 @@ class Writable(Value):
     def _check_write(self) -> None:
         if self._body is not self.trace.body:
             fail("a body cannot write to an array from outside it; make that a carried value")
-        if self.is_argument and not self._writes:
+        if self._is_argument and not self._writes:
             warnings.warn(
                 f"{self.trace.origin()}: this writes to an argument, but the caller's array will "
                 "not change; write to a .copy() of it, and return what the caller needs",
@@ -99,4 +99,4 @@ def view(
     key: object = None,
 ) -> Array:
     made = View(base, lambda array: copy_of(read(array)), write, key)
-    return made.read(base).sharing(base, made)
+    return made.read(base)._sharing(base, made)

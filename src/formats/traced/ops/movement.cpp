@@ -51,6 +51,13 @@ Value element(Call& call) {
   return squeeze(graph::slice(call[0], axis, index + is_negative * size, 1), {axis});
 }
 
+/// Along the last axis.
+Value windows(Call& call) {
+  const Size length = call[0].size(-1), size = call.size(1);
+  graph::require_at_most(call.graph, size, length, "a window cannot be longer than its axis");
+  return graph::windows(call[0], {{.size = size, .count = length - size + 1}});
+}
+
 /// The amounts before each axis and those after it, from operand `first` on.
 std::pair<Shape, Shape> margins(const Call& call, int first) {
   const Shape amounts = call.sizes(first);
@@ -100,6 +107,7 @@ Family movement_ops() {
       {"repeat", [](Call& call) { return repeat(call[0], call.axis(), call.size(1)); }},
       {"tile", [](Call& call) { return tile(call[0], call.sizes(1)); }},
       {"element", element},
+      {"windows", windows},
       {"pad", pad},
       {"extend", extend},
       {"concat", [](Call& call) { return concat(call.operands, call.axis()); }},
