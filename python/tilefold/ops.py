@@ -163,7 +163,12 @@ def pool(
     dtype: DTypeLike | None = None,
     initial: Any = None,
 ) -> Any:
-    """Reduces each window of [batch, sizes..., channels]. `window` is a shape, or has one."""
+    """Reduces each window of [batch, sizes..., channels].
+
+    `window` is its shape, one size for all axes, or an array of that shape.
+    """
+    if isinstance(window, int | np.integer):
+        window = (window,) * (np.ndim(x) - 2)
     return _slide(_POOL, x, window, strides, dilations, reducer=reducer, U=dtype, initial=initial)
 
 
@@ -175,7 +180,7 @@ def _slide(
     dilations: _Steps,
     **arguments: Any,
 ) -> Any:
-    rank = x.ndim if hasattr(x, "ndim") else np.ndim(x)
+    rank = np.ndim(x)
     if rank not in definitions:
         fail(f"an image has a batch, one to three axes and channels, but this has rank {rank}")
     axes = "dhw"[5 - rank :]

@@ -89,7 +89,7 @@ def test_padding_and_what_follows_fuse_with_a_pool():
     def padded(x):
         return np.pad(x, [(0, 0), (1, 1), (1, 1), (0, 0)], constant_values=np.inf)
 
-    function = tilefold.jit(lambda x: -ops.pool(padded(x), (3, 3), "min", strides=2))
+    function = tilefold.jit(lambda x: -ops.pool(padded(x), 3, "min", strides=2))
     x = draw((2, 8, 9, 20), "float32")
     x[0, 3, 3, 3] = np.nan
     same(function(x), -windows(padded(x), (3, 3), (2, 2), (1, 1)).min(axis=(-2, -1)), "float32")

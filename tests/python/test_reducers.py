@@ -114,6 +114,22 @@ def test_no_axes_and_initial():
     assert_array_equal(LAST_MAX(x, 1, initial=earlier), ([6, 7], [10, 2]))
 
 
+def test_in_a_loop_over_views():
+    peaks = tilefold.define("O[i] = f over j of X[i, j]", f=LAST_MAX)
+
+    def blocked(x):
+        def absorb(offset, best):
+            value, at = best
+            value, at = peaks(tilefold.view(x, offset, 32, axis=1), initial=(value, at - offset))
+            return value, at + offset
+
+        first = x[:, 0]
+        return tilefold.loop(x.shape[1], absorb, (first, 0 * first.astype(np.int64)), step=32)
+
+    x = np.float32(words(5, 107) % 50)
+    assert_array_equal(tilefold.jit(blocked)(x), (x.max(1), 106 - x[:, ::-1].argmax(1)))
+
+
 def test_assume_finite_reaches_combine_unless_it_spells_nan():
     greatest = Reducer(identity=-np.inf, combine=tilefold.maximum)
     first = Reducer(identity=np.nan, combine=np.fmin)

@@ -3,9 +3,7 @@
 import ast
 from typing import Any
 
-import numpy as np
-
-from tilefold._array import Array, Size
+from tilefold._array import Array
 from tilefold._array import namespace as xp
 from tilefold._array.conversion import operand
 from tilefold._array.promotion import as_dtype
@@ -13,7 +11,7 @@ from tilefold._array.size import Dim
 from tilefold._definitions import vocabulary
 from tilefold._definitions.built_in import REDUCERS
 from tilefold._definitions.indexing import Indexing
-from tilefold._definitions.loops import Loops
+from tilefold._definitions.loops import Loops, with_plain_integers
 from tilefold._definitions.names import Kind, Names, index_name
 from tilefold._definitions.reducer import Reducer
 from tilefold._definitions.syntax import parse
@@ -67,7 +65,11 @@ class Definition:
         arguments = dict(zip(self._positional, args, strict=False))
         for name in arguments.keys() & kwargs.keys():
             fail(f"{name} is given both by position and by name")
-        return self._jitted(initial, **(self._defaults | arguments | kwargs))
+        arguments = self._defaults | arguments | kwargs
+        for name, value in arguments.items():
+            if self._names.parameters[name].kind in (Kind.SHAPE, Kind.INTEGER):
+                arguments[name] = with_plain_integers(value)
+        return self._jitted(initial, **arguments)
 
     def __repr__(self) -> str:
         return f"tilefold.define({self._statement.source.text!r})"
@@ -134,12 +136,11 @@ def _as_kind(kind: Kind, value: Any) -> Any:
         case Kind.ARRAY:
             return xp.asarray(value)
         case Kind.SHAPE if isinstance(value, tuple | list):
-            sizes = tuple(map(_as_extent, value))
-            return None if any(size is None for size in sizes) else sizes
+            return tuple(value) if all(isinstance(size, Dim) for size in value) else None
         case Kind.SHAPE if getattr(value, "ndim", 0) > 0:
             return tuple(value.shape)
         case Kind.SHAPE | Kind.INTEGER:
-            return _as_extent(value)
+            return value if isinstance(value, Dim) else None
         case Kind.SCALAR:
             is_scalar = isinstance(value, int | float) or getattr(value, "ndim", None) == 0
             return operand(value) if is_scalar else None
@@ -153,9 +154,3 @@ def _as_kind(kind: Kind, value: Any) -> Any:
             return REDUCERS.get(value)
         case Kind.REDUCER:
             return value if isinstance(value, Reducer) else None
-
-
-def _as_extent(value: Any) -> Dim | None:
-    if isinstance(value, Size):
-        return value
-    return int(value) if isinstance(value, int | np.integer) else None

@@ -6,9 +6,17 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
+import numpy as np
+
 from tilefold._array import Array
 from tilefold._array.size import Dim
 from tilefold._tracing import Body, emit
+from tilefold._trees import map_leaves
+
+
+def with_plain_integers(sizes: Any) -> Any:
+    """`jit` would take NumPy's integers for arrays, whose values no size may depend on."""
+    return map_leaves(lambda size, _: int(size) if isinstance(size, np.integer) else size, sizes)
 
 
 @dataclass(frozen=True)

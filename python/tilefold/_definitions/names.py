@@ -21,7 +21,7 @@ class Kind(Enum):
     INTEGER = "an integer"
     TYPE = "an element type"
     FUNCTION = "a function"
-    REDUCER = "a reducer"
+    REDUCER = 'a reducer such as "max"'
 
 
 # Of two uses that one argument can serve, the one that asks more of it.

@@ -13,7 +13,7 @@ from tilefold._array.primitives import as_axes
 from tilefold._array.promotion import as_dtype
 from tilefold._definitions import laws
 from tilefold._definitions.built_in import Element, like_result
-from tilefold._definitions.loops import Affine, Loops, flat_position
+from tilefold._definitions.loops import Affine, Loops, flat_position, with_plain_integers
 from tilefold._definitions.states import Recipe, States
 from tilefold._jit import jit
 from tilefold._options import refuse
@@ -92,7 +92,9 @@ class Reducer:
         `x` may be a tuple of arrays, which broadcast together; an element is then a tuple too.
         `initial` is an earlier result to go on from, for a reducer that has no `finish`.
         """
-        return self._jitted(x, axis, keepdims, initial)
+        if isinstance(x, tuple) and not x:
+            refuse("what is reduced", "an array, or a tuple of one or more", x)
+        return self._jitted(x, with_plain_integers(axis), keepdims, initial)
 
     def check(self, *elements: DTypeLike | NDArray[Any]) -> None:
         """Tries the identity, associativity and any promise to commute on random elements.
@@ -123,16 +125,14 @@ class Reducer:
         def shaped(result: Array, _: str) -> Array:
             return xp.reshape(result, tuple(kept.get(str(k), 1) for k in range(len(shape))))
 
-        if not keepdims:
-            return self._reduce(loops, element, initial)
-        return self._reduce(loops, element, initial, shaped)
+        return self._reduce(loops, element, initial, shaped if keepdims else None)
 
     def _reduce(
         self,
         loops: Loops,
         element: Element,
         initial: Any,
-        shaped: Callable[[Array, str], Array] = lambda result, _: result,
+        shaped: Callable[[Array, str], Array] | None = None,
     ) -> Any:
         recipe = self._recipe
         if initial is not None and recipe.finish is not None:
@@ -160,7 +160,9 @@ class Reducer:
             custom=recipe.name,
             commutative=recipe.commutative,
         )
-        result = map_leaves(shaped, with_leaves(finished, results))
+        result = with_leaves(finished, results)
+        if shaped:
+            result = map_leaves(shaped, result)
         if initial is None:
             return result
         earlier, later = (states.unpack(each, "initial") for each in (initial, result))

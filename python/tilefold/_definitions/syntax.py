@@ -11,7 +11,7 @@ from tilefold._tracing import fail
 
 _STATEMENT = re.compile(r"^[ \t]*(?P<target>\w+[ \t]*(?:\[[^\[\]=]*\])?)[ \t]*=(?!=)", re.MULTILINE)
 _REDUCTION = re.compile(r"\s*(?P<reducer>\w+)\s+over\b")
-_OF, _FOR, _IN = (re.compile(rf"\b{word}\b") for word in ("of", "for", "in"))
+_OVER, _OF, _FOR, _IN = (re.compile(rf"\b{word}\b") for word in ("over", "of", "for", "in"))
 
 
 @dataclass(frozen=True)
@@ -111,6 +111,8 @@ def parse(text: str) -> Statement:
     target = source.parse(*starts[-1].span("target"))
     kept = items(target.slice) if isinstance(target, ast.Subscript) else []
     reducer, reduced, rest = _reduction(source, starts[-1].end())
+    if stray := _OVER.search(source.text, rest):
+        source.fail_at(stray.start(), "a definition has one reduction, right after its result")
     ends = [found.start() for found in _FOR.finditer(source.text, rest)] + [len(source.text)]
     value = source.parse(rest, ends[0])
     extents = [_extents(source, *span) for span in pairwise(ends)]
