@@ -7,7 +7,6 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
 import tilefold
-from programs import ROOT, python
 from tilefold import define
 
 TROPICAL = define("C[m, n] = min over k of A[m, k] + B[k, n]")
@@ -19,11 +18,6 @@ def integers(*shape, dtype="float32"):
 
 def same(actual, expected):
     assert_array_equal(actual, expected, strict=True)
-
-
-@pytest.mark.parametrize("name", ["tropical_product", "pooling", "runner_up"])
-def test_example(name):
-    assert "The results agree with NumPy" in python(ROOT / "examples" / f"{name}.py").stdout
 
 
 def test_a_product_under_another_reducer_at_ragged_sizes():

@@ -61,6 +61,16 @@ def test_products():
     same(ops.batch_matmul(a, b), a @ b, "float32")
 
 
+@pytest.mark.parametrize("dtype", ["float32", "float16"])
+def test_a_defined_product_compiles_to_the_same_loops_as_the_built_in_one(dtype):
+    a, b = draw((13, 37), dtype), draw((37, 70), dtype)
+    defined, built_in = (
+        [kernel.stages for kernel in tilefold.jit(function).explain(a, b).kernels]
+        for function in (lambda a, b: ops.matmul(a, b), lambda a, b: a @ b)
+    )
+    assert defined == built_in
+
+
 def test_quantized_matmul():
     a, b = draw((7, 45), "uint8"), draw((45, 33), "int8")
     expected = (a.astype(int) - 130) @ (b.astype(int) + 3)
