@@ -209,7 +209,7 @@ std::vector<Expr> Body::call(const Formula& formula, std::span<const Expr> argum
   for (Node node : formula.body) {
     for (NodeId& operand : node.operands) operand = values[operand].id();
     const auto* argument = std::get_if<Argument>(&node.op);
-    values.push_back(argument ? arguments[argument->position] : add(std::move(node)));
+    values.push_back(argument ? arguments[argument->position] : add(node));
   }
   return mapped(formula.results, [&](NodeId id) { return values[id]; });
 }
