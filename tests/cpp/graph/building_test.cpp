@@ -11,7 +11,7 @@ using Building = GraphTest;
 using Contents = GraphTest;
 using Names = std::vector<std::string>;
 
-constexpr Reducer kProduct{Reducer::Kind::Product};
+const Reducer kProduct{Reducer::Kind::Product};
 
 NeedsSpecialization needs(const std::function<void()>& action) {
   try {

@@ -11,7 +11,7 @@ namespace {
 using Lower = GraphTest;
 
 constexpr double kInfinity = std::numeric_limits<double>::infinity();
-constexpr Reducer kArgMax{Reducer::Kind::ArgMax};
+const Reducer kArgMax{Reducer::Kind::ArgMax};
 
 TEST_F(Lower, AnUnknownSizeMayBroadcast) {
   const Value a = input("a", {dim("n")});
