@@ -158,14 +158,22 @@ class PiecewiseNest {
 
   void for_pieces_of(const Tile& tile, const std::vector<int>& axes, const Visit& visit) {
     const int lane_axis = placement_.lane_axis;
-    const int inside = transposed_axis(axes);
-    for_rows_of(tile, without(without(axes, lane_axis), inside), tile.corner, [&](Cursor& row) {
+    const int transposed = transposed_axis(axes);
+    std::vector<int> around = without(without(axes, lane_axis), transposed);
+    std::erase_if(around, [&](int axis) { return size(axis) == 1; });
+    // A few rows that take turns are steady streams, which processors follow best.
+    std::vector<int> inside;
+    if (transposed < 0 && !around.empty() && size(around.back()) <= kBandRows) {
+      inside = {around.back()};
+      around.pop_back();
+    }
+    for_rows_of(tile, around, tile.corner, [&](Cursor& row) {
       // What is the same all along a reduced row is computed once for it.
-      if (nest_.axes[lane_axis].reduced) emitter_.open_sweep(row);
+      if (nest_.axes[lane_axis].reduced && inside.empty()) emitter_.open_sweep(row);
       for_tiles(emitter_, tile.ranges.at(lane_axis), placement_.vector_lanes, row,
                 [&](Cursor& piece) {
-                  if (inside < 0) return visit(piece);
-                  for_range(emitter_, inside, tile.ranges.at(inside), piece, visit);
+                  if (transposed < 0) return for_rows_of(tile, inside, piece, visit);
+                  for_range(emitter_, transposed, tile.ranges.at(transposed), piece, visit);
                 });
     });
   }

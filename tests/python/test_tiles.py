@@ -199,6 +199,56 @@ def test_a_loops_body_takes_shapes_from_inside_and_outside_it():
     assert_array_equal(function(MATRIX), (MATRIX.sum(1), MATRIX.max(1)))
 
 
+@pytest.mark.parametrize(
+    ("scope", "sizes"), [(product_tiles, (3, 16, 5)), (tiles, (3, 16, 5)), (tiles, (20, 20))]
+)
+def test_a_defined_product_takes_either_kind_of_shape(scope, sizes):
+    tropical = tilefold.define("C[m, n] = min over k of A[m, k] + B[k, n]")
+    function = in_tiles(tropical, *sizes, scope=scope)
+    assert f"tiles of {' x '.join(map(str, sizes))} in" in stages(function, MATRIX, MATRIX.T)[0]
+    assert_array_equal(function(MATRIX, MATRIX.T), (MATRIX[:, None] + MATRIX).min(2))
+
+
+@pytest.mark.parametrize("sizes", [(4, 12), (4, 12, 2)])
+def test_a_defined_op_takes_sizes_for_its_result_or_for_all_its_indices(sizes):
+    pool = tilefold.define("O[n, o] = max over k of I[n, 2*o + k] for k in window")
+    function = in_tiles(lambda x: pool(np.pad(x, ((0, 0), (2, 2))), 5), *sizes)
+    assert "in pieces" in stages(function, MATRIX)[0]
+    windows = np.lib.stride_tricks.sliding_window_view(np.pad(MATRIX, ((0, 0), (2, 2))), 5, 1)
+    assert_array_equal(function(MATRIX), windows[:, ::2].max(2))
+
+
+@pytest.mark.parametrize("axis", [0, 1, None])
+def test_a_reducer_that_does_not_commute_keeps_its_order(axis):
+    last_positive = tilefold.Reducer(identity=0, combine=lambda a, b: tilefold.where(b > 0, b, a))
+    function = in_tiles(lambda x: last_positive(x, axis=axis), 8, 24)
+    x = np.maximum(np.random.default_rng(0).integers(-500, 100, (300, 301), np.int32), 0)
+    assert "the reducer takes its elements in order" in stages(function, x)[0]
+    rows = x.reshape(1, -1) if axis is None else np.moveaxis(x, axis, 1)
+    assert_array_equal(function(x).ravel(), [row[row > 0][-1] for row in rows])
+
+
+@pytest.mark.parametrize("sizes", [(2, 8), (8, 512), (5, 3)])
+def test_a_reducer_that_commutes_has_a_tile_of_states(sizes):
+    best_two = tilefold.Reducer(
+        state={"best": None, "second": None},
+        identity=(-np.inf, -np.inf),
+        lift=lambda x, index: (x, -np.inf),
+        combine=lambda a, b: (
+            tilefold.maximum(a.best, b.best),
+            tilefold.maximum(
+                tilefold.minimum(a.best, b.best), tilefold.maximum(a.second, b.second)
+            ),
+        ),
+        finish=lambda state: state.second,
+        commutative=True,
+    )
+    function = in_tiles(lambda x: best_two(x, axis=1), *sizes)
+    x = np.random.default_rng(0).standard_normal((11, 1203), np.float32)
+    assert "in order" not in stages(function, x)[0]
+    assert_array_equal(function(x), np.sort(x)[:, -2])
+
+
 def test_tiles_pass_from_elementwise_work_to_the_reduction_that_takes_it_in():
     @tilefold.jit(isa="avx2")
     def function(x):
