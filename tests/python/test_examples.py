@@ -49,7 +49,10 @@ def test_a_pages_code_runs(page, tmp_path):
             execute("bash", "-c", line, cwd=tmp_path)
 
 
-@pytest.mark.parametrize(("page", "example"), [("usage", "run_model"), ("python", "build_graph")])
+@pytest.mark.parametrize(
+    ("page", "example"),
+    [("usage", "run_model"), ("python", "build_graph"), ("tiles", "build_graph")],
+)
 def test_the_cpp_on_a_page_is_the_examples(page, example):
     source = (ROOT / "examples" / f"{example}.cpp").read_text()
     [excerpt] = blocks(ROOT / "docs" / f"{page}.md", "cpp")

@@ -47,6 +47,42 @@ TEST(PublicGraph, Elementwise) {
   EXPECT_RESULT(sqrt(x * x) + log(exp(x * 0)) + tanh(x * 0), 3, 1, 4, 1, 5, 9);
 }
 
+TEST(PublicGraph, TileShapesLastAsLongAsTheirObjects) {
+  Graph graph;
+  const Array x = graph.input("x", DType::Float32, {2, "n"});
+  {
+    const Tiles tiles(graph, {2, 3});
+    const Tiles products = Tiles::for_products(graph, 2, 16, 2);
+    graph.output("sums", sum(x, {1}));
+    graph.output("gram", einsum("ik,jk->ij", {x, x}));
+  }
+  graph.output("most", max(x, {0, 1}));
+  const Model model = compile(graph);
+  const Report report = model.explain();
+  const std::string text = to_string(report);
+  EXPECT_NE(text.find(": tiles of 2 x 3 in"), std::string::npos) << text;
+  EXPECT_NE(text.find(": product tiles of 2 x 16 x 2 in"), std::string::npos) << text;
+  EXPECT_EQ(report.kernels.back().stages.front().find("tiles of"), std::string::npos) << text;
+  Floats values = {3, 1, 4, 1, 5, 9, 2, 6, 5, 3};
+  const std::vector<Tensor> results = model.run({Tensor(DType::Float32, {2, 5}, values.data())});
+  EXPECT_EQ(elements<float>(results[0]), (Floats{14, 25}));
+  EXPECT_EQ(elements<float>(results[1]), (Floats{52, 73, 73, 155}));
+  EXPECT_EQ(elements<float>(results[2]), (Floats{9}));
+}
+
+TEST(PublicGraph, ATileShapeThatCannotWorkIsAnError) {
+  Graph graph;
+  const Array x = graph.input("x", DType::Float32, {"m", "n"});
+  const std::string message = error_of([&] { const Tiles tiles(graph, {8, 0}); });
+  EXPECT_TRUE(message.starts_with("graph_test.cpp:")) << message;
+  EXPECT_TRUE(message.ends_with("at least 1, but one is 0")) << message;
+  {
+    const Tiles tiles(graph, {8, 8, 8});
+    graph.output("y", sum(x, {1}));
+  }
+  EXPECT_NE(error_of([&] { compile(graph); }).find("8 x 8 x 8 shape nothing"), std::string::npos);
+}
+
 TEST(PublicGraph, Reductions) {
   EXPECT_RESULT(sum(x, {-1}), 8, 15);
   EXPECT_RESULT(prod(x, {0}), 3, 5, 36);
