@@ -22,7 +22,8 @@ namespace {
 using tile::Builder;
 using tile::ValueId;
 
-constexpr int kTrials = 7;
+/// A thread that has just woken may share a core with its waker for some milliseconds.
+constexpr double kSecondsOfTrials = 0.04;
 /// Enough independent vectors to hide the latency of a multiply-add.
 constexpr int kChains = 12;
 constexpr std::int64_t kLeastBytes = 16 << 10;
@@ -75,8 +76,11 @@ double rate(const cpu::Machine& machine, int threads, const Update& update, std:
     entry(&buffer, sizes.data(), nullptr);
   };
   double best = std::numeric_limits<double>::infinity();
-  for (int trial = 0; trial < kTrials; ++trial)
-    best = std::min(best, seconds_for([&] { parallel_for(threads, threads, run_share); }));
+  for (double spent = 0; spent < kSecondsOfTrials;) {
+    const double seconds = seconds_for([&] { parallel_for(threads, threads, run_share); });
+    best = std::min(best, seconds);
+    spent += seconds;
+  }
   return static_cast<double>(threads * repeats * elements) / best;
 }
 

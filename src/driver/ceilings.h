@@ -1,7 +1,7 @@
 #pragma once
 
-// The most that a machine can do. Each figure is measured once in a process, in a few
-// milliseconds, with a loop that the back end compiles.
+// The most that a machine can do. Each figure is measured once in a process, briefly, with a
+// loop that the back end compiles.
 
 #include <cstdint>
 
