@@ -30,8 +30,8 @@ function facts(entries) {
 const codeLines = (lines) => firstOf(lines, STAGES_AT_FIRST, (line) => el("code.line", {}, line));
 
 function aboutModel() {
-  const ports = (role) => data.program.nodes.filter((node) => node.role === role)
-    .map((node) => el("div", {}, link(node), " ", el("code.whole", {}, node.types[0])));
+  const port = (node) => el("div", {}, link(node), " ", el("code.whole", {}, node.types[0]));
+  const ports = (role) => firstOf(data.program.nodes.filter((node) => node.role === role), LINKS_AT_FIRST, port);
   const slowest = kernels.filter((step) => step.seconds > 0).sort((a, b) => b.seconds - a.seconds).slice(0, 5);
   const { threads, calls } = data.profile ?? {};
   return [
@@ -39,7 +39,7 @@ function aboutModel() {
     facts({
       inputs: ports("input"),
       outputs: ports("output"),
-      sizes: codeLines(Object.entries(data.sizes).map(([name, size]) => `${name} = ${size}`)),
+      sizes: Object.entries(data.sizes).map(([name, size], k) => [k > 0 && ", ", el("code.whole", {}, `${name} = ${size}`)]),
       code: `${counted(data.functions.length, "function")} on ${8 * data.vectorBytes}-bit vectors`,
       profile: data.profile && `each kernel's best of ${counted(calls, "call")} on ${counted(threads, "thread")}`,
       slowest: slowest.map((step) => el("div", {}, link(step), " ", timeInWords(step))),
@@ -107,6 +107,7 @@ function showDetails(item) {
   const about = !item ? aboutModel() : isStep(item) ? aboutStep(item) : aboutNode(item);
   const close = item && el("button.close", { title: "Back to the overview", onclick: () => select(null) }, "×");
   panel.replaceChildren(el("div.about", {}, close, about));
+  panel.hidden = false;
   panel.scrollTop = 0;
   if (!item) return;
   const [bar, code] = [el("div.tabs", { id: "levels", role: "tablist" }), el("div", { id: "code" })];

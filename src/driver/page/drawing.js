@@ -5,14 +5,15 @@ const CARD = { height: 26, typeHeight: 15, padding: 22, nameLength: 26, mostWidt
 const BOX = { padding: 14, noteWidth: 168, lineHeight: 15, headHeight: 34, reasonsShown: 3 };
 const BODY = { padding: 16, titleHeight: 28, gap: 8, leastWidth: 110 };
 
-const ruler = document.createElement("canvas").getContext("2d");
 const fonts = getComputedStyle(document.documentElement);
 const [SANS, MONO] = ["--sans", "--mono"].map((name) => fonts.getPropertyValue(name));
 
-function textWidth(text, font) {
-  ruler.font = font;
-  return Math.ceil(ruler.measureText(text).width);
+function ruler(font) {
+  const context = Object.assign(document.createElement("canvas").getContext("2d"), { font });
+  return (text) => Math.ceil(context.measureText(text).width);
 }
+
+const widthOf = { op: ruler(`600 12px ${SANS}`), words: ruler(`11px ${SANS}`), type: ruler(`10px ${MONO}`) };
 
 /** The end of a long name says most, unless it is a path that ends in the op again. */
 function shortName({ name, op }) {
@@ -37,10 +38,11 @@ function pathThrough(points) {
 /** A link lights up with the nodes and steps at its `ends`, and at those of its `flows`. */
 function drawLinks(links) {
   const picture = svg("svg", { class: "links" });
-  for (const { points, to, flows, ends = [] } of links) {
+  for (const { points, to, flows, ends = [], isUnrouted } of links) {
     const [x, y] = points.at(-1);
     const arrow = to.node ? `m-3.5,-5L${x},${y - 0.5}l3.5,-4.5` : "";
     const path = picture.appendChild(svg("path", { d: pathThrough(points) + arrow }));
+    path.classList.toggle("unrouted", isUnrouted);
     const ofFlows = flows.flatMap((flow) => [flow.source, flow.target, flow.from.step, flow.to.step]);
     for (const end of unique([...ends, ...ofFlows])) end?.edges.push(path);
     if (flows.length === 0) continue;
@@ -72,18 +74,20 @@ function drawBodies(step) {
 }
 
 /** Below the card is the type of what leaves it, where its links start. */
-function drawNode(node, step) {
+function drawNode(node, step, flows) {
   const name = shortName(node);
-  const type = node.types.map(shortType).join("  ");
+  const isUnfinished = flows.some((flow) => flow.target === node);
+  const types = isUnfinished ? unique(flows.map((flow) => flow.type)) : node.types;
+  const type = types.map(shortType).join("  ");
   const card = el(`button.card.${node.role}`, { title: node.label, onclick: () => select(node) },
     el("b", {}, node.op), el("span", {}, name));
   node.elements.push(card);
-  const cardWidth = textWidth(node.op, `600 12px ${SANS}`) + textWidth(name, `11px ${SANS}`) + CARD.padding + 6;
+  const cardWidth = widthOf.op(node.op) + widthOf.words(name) + CARD.padding + 6;
   const bodies = step?.bodies.length > 0 && step.nodes.includes(node) ? drawBodies(step) : null;
-  const width = Math.min(CARD.mostWidth, Math.max(cardWidth, textWidth(type, `10px ${MONO}`) + 4));
+  const width = Math.min(CARD.mostWidth, Math.max(cardWidth, widthOf.type(type) + 4));
   return {
     node,
-    element: el("div.node", {}, card, bodies?.elements, el("div.type", { title: node.types.join("\n") }, type)),
+    element: el("div.node", {}, card, bodies?.elements, el("div.type", { title: types.join("\n") }, type)),
     width: 2 * Math.ceil(Math.max(width, bodies?.width ?? 0) / 2),
     reach: Math.min(cardWidth, width) / 2 - CARD.height / 2,
     height: CARD.height + (type ? CARD.typeHeight : 0) + (bodies?.height ?? 0),
@@ -112,7 +116,7 @@ function drawNotes(step) {
     const from = numbers.length > 0 ? `Apart from ${numbers.slice(0, 4).join(", ")}${numbers.length > 4 ? "…" : ""}: ` : "";
     lines.push(el("div.why", {}, el("b", {}, from), why));
     // Wrapping wastes a part of each line.
-    height += 6 + BOX.lineHeight * Math.ceil(textWidth(from + why, `11px ${SANS}`) / (0.72 * BOX.noteWidth));
+    height += 6 + BOX.lineHeight * Math.ceil(widthOf.words(from + why) / (0.72 * BOX.noteWidth));
   }
   const element = el("button.notes", { onclick: () => select(step) }, el("h3", {}, step.title), lines);
   return { element: styled(element, { width: `${BOX.noteWidth}px` }), height };
@@ -121,7 +125,8 @@ function drawNotes(step) {
 /** Makes a group's cards and its `links`. Flows pass through ports at its top and its bottom. */
 function fillGroup(group, incoming, outgoing) {
   const { step } = group;
-  const cards = new Map(group.nodes.map((node) => [node, drawNode(node, step)]));
+  const leaving = Map.groupBy(outgoing, (flow) => flow.source);
+  const cards = new Map(group.nodes.map((node) => [node, drawNode(node, step, leaving.get(node) ?? [])]));
   const ports = [];
   const links = group.nodes.flatMap((node) =>
     node.reads.filter((read) => cards.has(read))
@@ -134,7 +139,7 @@ function fillGroup(group, incoming, outgoing) {
       links.push({ from: entry, to: cards.get(flow.target), flows: [flow] });
     }
   }
-  for (const [source, flows] of Map.groupBy(outgoing, (flow) => flow.source)) {
+  for (const [source, flows] of leaving) {
     const exit = { pin: "bottom", width: 0, height: 0 };
     ports.push(exit);
     for (const flow of flows) flow.exit = exit;
@@ -166,7 +171,7 @@ function drawGroup(group) {
   return placed(element, group);
 }
 
-/** Gives an `element` with its `width` and `height`. */
+/** Gives an `element` with its `width` and `height`, and the `startX` of its topmost box. */
 function drawProgram(program) {
   const { groups, flows } = groupsAndFlows(program);
   const incoming = Map.groupBy(flows, (flow) => flow.to);
@@ -183,5 +188,6 @@ function drawProgram(program) {
   arrange();
   for (const { flows: [{ entry }], points } of links) entry.order = points.at(-3)[0];
   const size = arrange();
-  return { ...size, element: el("div.program", {}, drawLinks(links), groups.map(drawGroup)) };
+  const [topmost] = groups.filter((group) => group.step).sort((a, b) => a.y - b.y);
+  return { ...size, startX: topmost?.centre ?? 0, element: el("div.program", {}, drawLinks(links), groups.map(drawGroup)) };
 }

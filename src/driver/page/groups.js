@@ -15,16 +15,15 @@ function makeGroups(program) {
 /** Why each node that feeds a listed step stays out of it. */
 function boundariesOf(step, producers) {
   const marker = " stays apart: ";
-  return step.reasons.map((reason) => {
+  return step.reasons.flatMap((reason) => {
     const at = reason.lastIndexOf(marker);
-    const label = at < 0 ? null : reason.slice(0, at);
-    const why = at < 0 ? reason : reason.slice(at + marker.length);
+    const [label, why] = [reason.slice(0, at), reason.slice(at + marker.length)];
     // Several nodes may read alike, so it is looked for in the steps that feed this one.
-    for (const producer of producers) {
+    const found = producers.flatMap((producer) => {
       const node = producer.nodes.findLast((candidate) => candidate.label === label);
-      if (node) return { producer, node, why };
-    }
-    return { why: reason };
+      return node ? { producer, node, why } : [];
+    });
+    return found.length > 0 ? found : { why: reason };
   });
 }
 

@@ -11,6 +11,8 @@ const ARRIVAL = 5; // a link's last stretch is vertical, to leave room for an ar
 const LANE_GAP = 12; // beside a link that passes through a row
 // How much it matters that a piece of a link is straight, by how many of its two ends are lanes.
 const WEIGHTS = [16, 1, 4];
+const SPINE_WEIGHT = 1e4;
+const MOST_LANES = 10000;
 
 function assignRows(items, links) {
   for (const item of items) {
@@ -37,17 +39,36 @@ function assignRows(items, links) {
   return rows;
 }
 
+/** One longest path stays vertical, or a deep model would drift sideways layer by layer. */
+function markSpine(rows) {
+  for (let item = rows.at(-1)[0]; item; item = item.spineParent) {
+    item.spineParent = item.parents.find((parent) => parent.row === item.row - 1);
+  }
+}
+
+/** The most rows that a link may pass through, for all to need no more lanes than are quickly placed. */
+function longestRoute(links) {
+  const bySource = [...Map.groupBy(links, (link) => link.from).values()];
+  const lengths = bySource.map((alike) => most(alike, (link) => link.to.row - link.from.row - 1));
+  let limit = most(lengths, (length) => length);
+  while (sum(lengths, (length) => Math.min(length, limit)) > MOST_LANES) limit >>= 1;
+  return limit;
+}
+
 /** A link gets a lane in each row that it passes through. Links from one place share theirs. */
 function addLanes(rows, links) {
   const join = (upper, upperX, lower, lowerX) => {
-    const weight = WEIGHTS[[upper, lower].filter((item) => item.isLane).length];
+    const weight = lower.spineParent === upper ? SPINE_WEIGHT : WEIGHTS[[upper, lower].filter((item) => item.isLane).length];
     upper.outs.push({ other: lower, shift: lowerX - upperX, weight });
     lower.ins.push({ other: upper, shift: upperX - lowerX, weight });
   };
+  const limit = longestRoute(links);
   for (const link of links) {
     const { from, to, fromX = 0, toX = 0 } = link;
     const trunk = (from.trunks[fromX] ??= []);
     const count = to.row - from.row - 1;
+    Object.assign(link, { isUnrouted: count > limit, lanes: [] });
+    if (link.isUnrouted) continue;
     const end = (length) => (length > 0 ? [trunk[length - 1], 0] : [from, fromX]);
     while (trunk.length < count) {
       const lane = { isLane: true, width: 0, height: 0, row: from.row + 1 + trunk.length, ins: [], outs: [] };
@@ -117,7 +138,10 @@ function straighten(rows, gap) {
   for (const row of rows) row.forEach((item, k) => Object.assign(item, { left: row[k - 1], right: row[k + 1] }));
   const align = ({ members, least, greatest }) => {
     const mean = sum(members, ({ item, shift }) => item.centre - shift) / members.length;
-    const x = Math.round(Math.min(greatest, Math.max(least, mean)));
+    const [{ item: first, shift }] = members;
+    // Lanes keep as near as they can to where their link comes from.
+    const wish = first.isLane ? first.ins[0].other.centre + first.ins[0].shift - shift : mean;
+    const x = Math.round(Math.min(greatest, Math.max(least, wish)));
     for (const { item, shift } of members) item.centre = x + shift;
   };
   const chains = findChains(rows);
@@ -143,6 +167,7 @@ function straighten(rows, gap) {
 function layOut(items, links, { gap, rowGap }) {
   if (items.length === 0) return { width: 0, height: 0 };
   const rows = assignRows(items, links);
+  markSpine(rows);
   addLanes(rows, links);
   for (let sweep = 0; sweep < SWEEPS; ++sweep) {
     for (const row of rows) settle(row, (item) => item.ins, gap);

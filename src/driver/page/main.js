@@ -70,6 +70,7 @@ byId("summary").textContent = summary();
 byId("table").append(drawTable());
 byId("timeline").replaceChildren(el("div", {}, drawTimeline()));
 byId("timeline").hidden = totalSeconds === 0;
+byId("panel").onclick = () => byId("details").toggleAttribute("hidden");
 enableSearch(byId("search"), byId("matches"));
 tabs(byId("view-tabs"), ["Drawing", "Table"], (view) => {
   byId("viewport").hidden = byId("zoom").hidden = view !== "Drawing";

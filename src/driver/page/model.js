@@ -6,6 +6,8 @@ const data = JSON.parse(byId("data").textContent);
 const allNodes = [];
 const kernels = [];
 
+const NOUNS = { if: "branch", for: "loop", with: "scope" };
+
 const isListed = (step) => "number" in step;
 const isStep = (item) => "kind" in item;
 
@@ -23,7 +25,7 @@ function addNode(node) {
 function linkStep(step, program, control) {
   const nodesAt = (ids) => ids.map((id) => program.nodes[id]).sort((a, b) => a.index - b.index);
   Object.assign(step, { program, control, nodes: nodesAt(step.nodes), elements: [], edges: [] });
-  step.title = isListed(step) ? `${step.kind} ${step.number}`
+  step.title = isListed(step) ? `${NOUNS[step.kind] ?? step.kind} ${step.number}`
     : step.kind === "routine" ? "check of indices" : "work on constants or sizes";
   if (isListed(step)) kernels.push(step);
   for (const node of step.nodes) node.steps.push(step);

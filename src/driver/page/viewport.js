@@ -39,7 +39,7 @@ class Viewport {
 
   #start() {
     this.#zoom(Math.max(ZOOM.readable, Math.min(1, this.#scaleFor("width", "clientWidth"))));
-    this.#frame.scrollTo((this.#frame.scrollWidth - this.#frame.clientWidth) / 2, 0);
+    this.#frame.scrollTo(MARGIN + this.#drawing.startX * this.#scale - this.#frame.clientWidth / 2, 0);
   }
 
   #scaleFor(side, room) {
