@@ -12,6 +12,7 @@ export CMAKE_CXX_COMPILER_LAUNCHER := ccache
 export CMAKE_BUILD_PARALLEL_LEVEL := $(JOBS)
 
 CXX_FILES = $(shell find cli examples include python src tests tools tools -name '*.cpp' -o -name '*.h')
+JS_FILES = $(wildcard src/driver/page/*.js)
 TIDY_FILES = $(filter %.cpp,$(CXX_FILES))
 clang = $$(command -v clang-$(1)-22 || echo $(VENV)/clang-$(1))
 
@@ -83,13 +84,13 @@ lint: configure
 	$(VENV)/ruff format --check --quiet
 	$(VENV)/ruff check --quiet
 	$(VENV)/mypy
-	@echo clang-format; $(call clang,format) --dry-run --Werror $(CXX_FILES)
+	@echo clang-format; $(call clang,format) --dry-run --Werror $(CXX_FILES) $(JS_FILES)
 	@echo clang-tidy; echo $(TIDY_FILES) | xargs -n 1 -P $(JOBS) $(call clang,tidy) -p build --quiet
 
 format:
 	scripts/setup.sh lint
 	$(VENV)/ruff format --quiet
-	@$(call clang,format) -i $(CXX_FILES)
+	@$(call clang,format) -i $(CXX_FILES) $(JS_FILES)
 
 bench-setup: configure
 	scripts/setup.sh bench

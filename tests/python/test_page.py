@@ -233,6 +233,19 @@ def test_a_thousand_nodes(tab, show):
     assert contains(frame, tab.boxes(".card.selected")[0])
 
 
+def test_links_too_many_to_route_are_faint_until_chosen(tab, show):
+    lines = [f"x{k + 1} = CumSum(x{k}, zero)" for k in range(150)]
+    lines.append(f"y = Sum({', '.join(f'x{k}' for k in range(151))})")
+    show(
+        build("g (float[8] x0) => (y) <int64 zero = {0}> {" + " ".join(lines) + "}")
+        .explain()
+        .html()
+    )
+    assert set(tab.each("path.unrouted", "getComputedStyle(e).opacity")) == {"0.12"}
+    tab.click(".card.input")
+    assert tab.each("path.unrouted.lit", "getComputedStyle(e).opacity") == ["1"]
+
+
 def test_nodes_that_are_not_drawn_can_be_found(tab, show):
     show(
         build("g (float[n] x) => (y) { a = Neg(x) [again] b = Neg(x) y = Add(a, b) }")
