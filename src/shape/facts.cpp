@@ -37,6 +37,19 @@ bool relies_on_checks(const Size& size) {
   });
 }
 
+/// Whether the size differs from trip to trip, by more than being 0 or 1. A broadcast has been
+/// judged by its operands.
+bool is_block_extent(const Facts& facts, const Size& size) {
+  const auto varies = [&](const Size& part) {
+    return facts.is_local(part) && !facts.knows(Relation::AtMost, part, 1);
+  };
+  return varies(size) && std::ranges::any_of(size.terms(), [&](const Term& term) {
+           return std::ranges::any_of(term.factors, [&](const Factor& factor) {
+             return factor.op != Factor::Op::Broadcast && varies(Size(factor));
+           });
+         });
+}
+
 /// The symbols of `size` that `other` lacks.
 std::vector<Symbol> own_symbols(const Size& size, const Size& other) {
   std::vector<Symbol> own;
@@ -163,7 +176,16 @@ Size Facts::broadcast(const Size& left, const Size& right, const std::string& ru
   if (a != b && is_never_one(a) && is_never_one(b)) require(Relation::Equal, a, b, rule);
   if (guess(Relation::Equal, a, b)) return simplify(b.constant() ? b : a);
   require(Relation::Broadcastable, a, b, rule);
-  return tilefold::broadcast(a, b);
+  Size both = tilefold::broadcast(a, b);
+  // A last block of one element must not fill the place of a whole one.
+  for (const Size& size : {b, a}) {
+    if (!is_block_extent(*this, size)) continue;
+    require(Relation::Equal, tilefold::broadcast(a, b), size,
+            rule + ", and the extent of a block does not broadcast",
+            {{"that", size}, {"the other size", size == a ? b : a}});
+    if (!both.constant()) both = size;
+  }
+  return both;
 }
 
 Size Facts::add_choice(Choice choice, std::string meaning) {

@@ -160,6 +160,10 @@ class Scheduler {
   }
 
   void add_control(const structured::Control& control) {
+    if (control.scope.dim >= 0) {
+      notes_.descriptions.back().push_back(fmt::format(
+          "{}{}", name(control.flow), to_string(control.scope, kernels_.facts.dim_names())));
+    }
     plan_.steps.emplace_back(runtime::Control{control.flow, control.bodies,
                                               plan_views(control.inputs),
                                               plan_views(control.outputs), control.scope});

@@ -241,11 +241,25 @@ def test_tensors_of_unequal_length_in_one_loop():
     def dot(a, b):
         return loop(8, lambda i, total: total + (view(a, i, 4) * view(b, i, 4)).sum(), 0, step=4)
 
-    for m, n in [(8, 8), (9, 30), (6, 6), (8, 5)]:
+    for m, n in [(8, 8), (9, 30), (6, 6), (5, 5)]:
         a, b = draw(m), draw(n) + 1
         check(dot, [a, b], (a[:4] * b[:4]).sum() + (a[4:8] * b[4:8]).sum())
     with pytest.raises(tilefold.Error, match=r"equal or 1, but .* is 4, .* is 2 and offset0 is 4"):
         dot(draw(8), draw(6))
+    with pytest.raises(tilefold.Error, match="a block does not broadcast, but that is 1"):
+        dot(draw(8), draw(5))
+
+
+def test_what_broadcasts_against_a_block():
+    @jit
+    def shifted(x, bias):
+        def one(i):
+            return (view(x, i, 1) + bias) + view(x, i, 4) + x[i : i + 1]
+
+        return assemble(x.shape[0], one, step=4)
+
+    x = draw(9, 3)
+    check(shifted, [x, x[:1]], x + x[0] + 2 * np.repeat(x[::4], 4, axis=0)[:9])
 
 
 def test_a_body_that_never_runs_breaks_no_rule():
@@ -343,6 +357,9 @@ MISTAKES = {
     r"takes carry\[0\], carry\[1\], so it must return the same, but it returns None": (
         lambda x, n: loop(3, lambda i, c: None, (x, x))
     ),
+    "a block does not broadcast, but that is 1, the other size is 3 and offset0 is 9": (
+        lambda x, n: loop(10, lambda i, c: c + view(x, i, 3), tilefold.zeros(3, x.dtype), step=3)
+    ),
     "a block must fill its place": lambda x, n: assemble(x.shape[0], lambda i: x[:4], step=4),
     "axis 1 cannot depend on the offset": lambda x, n: assemble(3, lambda i: x[None, :i]),
     "rank 0 has no axis 0": lambda x, n: assemble(3, lambda i: x[i]),
@@ -379,9 +396,9 @@ def test_a_mistake_names_the_users_line(message):
 
 def test_each_level_shows_the_loop():
     model = running_total.model(draw(9))
-    for level in ("graph", "structured", "kernels"):
-        assert "for offset0 below x.0 by 8 assembling along [0]" in model._lower(level)
-    assert "do: kernels" in str(running_total.explain(draw(9)))
+    levels = [model._lower(level) for level in ("graph", "structured", "kernels")]
+    for text in [*levels, str(running_total.explain(draw(9)))]:
+        assert "for offset0 below x.0 by 8 assembling along [0]" in text
 
 
 @pytest.mark.mlir
