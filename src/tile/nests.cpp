@@ -24,8 +24,7 @@ runtime::GridAxis usual_grid_axis(const Loops& loops, const Placement& placement
   if (axis != placement.lane_axis) return {extent};
   const int lanes = placement.lanes();
   if (placement.kind == Placement::Kind::Outer) {
-    const std::int64_t panels =
-        placement.packed_rows.empty() ? kLeastPanels : kLeastPanelsForPackedRows;
+    const std::int64_t panels = placement.packs_rows ? kLeastPanelsForPackedRows : kLeastPanels;
     return {extent, lanes, lanes * panels, true};
   }
   return {extent, lanes,

@@ -56,7 +56,8 @@ class OuterNest {
     for (const NodeId node : shared)
       panels_.push_back(is_constant(node) ? pack_once(node) : pack_each_time(node));
 
-    for (const NodeId node : placement_.packed_rows) {
+    for (const NodeId node : placement_.packs_rows ? with_long_steps(nest_, placement_.row_axis)
+                                                   : std::vector<NodeId>()) {
       row_panels_[node] = surroundings_.add_buffer({.home = runtime::Buffer::Home::Workspace,
                                                     .type = nest_.body[node].type,
                                                     .count = sweep_length_ * row_panel_width()});

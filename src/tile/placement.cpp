@@ -247,17 +247,6 @@ class Placer {
                                [&](NodeId id) { return varies_[id][axis] && !varies_[id][other]; });
   }
 
-  /// The rows' loads that a step of the sweep does not move by a constant. Each costs a register.
-  std::vector<NodeId> with_long_steps(int row_axis) const {
-    std::vector<NodeId> loads = sweep_loads_;
-    std::erase_if(loads, [&](NodeId id) {
-      const auto step =
-          stride_along(fuse::load_at(nest_, id).access, members(reduced_).back(), varies_);
-      return !varies_[id][row_axis] || (step && step->constant());
-    });
-    return loads;
-  }
-
   bool can_pack_rows(NodeId id, int lane_axis, int row_axis) const {
     const auto& [access, predicate] = fuse::load_at(nest_, id);
     return !varies_[id][lane_axis] && predicate.empty() && nest_.body[id].operands.empty() &&
@@ -286,7 +275,7 @@ class Placer {
       cost += (1 + access_cost(access, lane_axis, lanes, false)) / reuse;
     }
     cost /= occupancy(lane_axis, vectors * lanes) * std::min(1.0, rows * vectors / 8.0);
-    const std::vector<NodeId> strided = with_long_steps(row_axis);
+    const std::vector<NodeId> strided = with_long_steps(nest_, row_axis);
     const bool packs =
         extent(lane_axis) > 2 * vectors * lanes && std::ranges::all_of(strided, [&](NodeId id) {
           return can_pack_rows(id, lane_axis, row_axis);
@@ -298,7 +287,7 @@ class Placer {
             .vectors = vectors,
             .rows = rows,
             .is_unrolled = strided.empty() || packs,
-            .packed_rows = packs ? strided : std::vector<NodeId>(),
+            .packs_rows = packs && !strided.empty(),
             .chunk_elements = strided.empty() ? kChunkOuter : kChunkOuterStrided,
             .cycles_per_element = cost / lanes / kInstructionsPerCycle};
   }
@@ -335,6 +324,17 @@ Placement for_long_rows(Placement placement, const Nest& nest, const Target& tar
     placement.row_axis = placement.lane_axis;
   }
   return placement;
+}
+
+std::vector<NodeId> with_long_steps(const Nest& nest, int row_axis) {
+  const std::vector<AxisSet> varies = fuse::dependence(nest);
+  const int step_axis = members(fuse::reduced_axes(nest)).back();
+  std::vector<NodeId> loads = fuse::sweep_loads(nest, varies);
+  std::erase_if(loads, [&](NodeId id) {
+    const auto step = stride_along(fuse::load_at(nest, id).access, step_axis, varies);
+    return !varies[id][row_axis] || (step && step->constant());
+  });
+  return loads;
 }
 
 bool is_unit_or_zero(const Size& stride) { return is_nonnegative(stride) && is_at_most(stride, 1); }

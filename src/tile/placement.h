@@ -68,9 +68,10 @@ struct Placement {
   bool is_strided = false;  ///< whether the lanes are far apart in an operand
   bool is_banded = false;
   bool is_unrolled = false;  ///< whether a trip of the innermost loop takes several steps
-  /// The loads whose rows are neighbours and whose steps are far apart. A tile's rows of each are
-  /// copied once for a block of panels.
-  std::vector<NodeId> packed_rows;
+  /// Whether the loads `with_long_steps` have rows that are neighbours, so that a tile's rows of
+  /// each are copied once for a block of panels. They are not listed, as a split renumbers the
+  /// nodes.
+  bool packs_rows = false;
   /// How many elements a chunk has if the reduction is split. It is fixed, so that the number of
   /// threads cannot change the rounding.
   std::int64_t chunk_elements = 1;
@@ -128,5 +129,8 @@ std::optional<Size> stride_along(const structured::Access& access, int axis,
                                  const std::vector<AxisSet>& varies);
 
 std::string to_string(const Placement& placement);
+
+/// The rows' loads that a step of the sweep does not move by a constant. Each costs a register.
+std::vector<NodeId> with_long_steps(const Nest& nest, int row_axis);
 
 }  // namespace tilefold::tile

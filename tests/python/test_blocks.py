@@ -293,6 +293,22 @@ def test_a_view_of_captured_weights_moves_with_the_offset():
     check(project, [x], x @ weights)
 
 
+def test_a_long_product_of_a_transposed_block_with_an_epilogue():
+    @jit
+    def gram(a, b):
+        def one(offset):
+            rows = view(a, offset, 16, axis=1).T
+            return tilefold.where(tilefold.arange(b.shape[1]) < offset, 1, rows @ b)
+
+        return assemble(a.shape[1], one, step=16)
+
+    for n in (9, 9000):
+        a, b = draw(n, 20, dtype=np.float32), draw(n, 150, dtype=np.float32)
+        wanted = a.T @ b
+        wanted[16:, :16] = 1
+        np.testing.assert_array_equal(gram(a, b), wanted)
+
+
 def test_gathered_rows_of_a_block():
     @jit
     def totals(x, rows):

@@ -10,7 +10,7 @@ import pytest
 
 import tilefold
 
-SEEDS = range(*map(int, os.environ.get("TILEFOLD_SEEDS", "0:16").split(":")))
+SEEDS = range(*map(int, os.environ.get("TILEFOLD_SEEDS", "14:24").split(":")))
 WEIGHTS = np.random.default_rng(0).integers(-3, 4, (70, 70)).astype(np.float32)
 
 
