@@ -120,7 +120,7 @@ function aboutBoundary({producer, node, why}) {
 function aboutStep(step) {
   const fromReport = isListed(step) && {
     takes: data.profile && aboutTime(step),
-    floor: aboutFloor(step),
+    floor: data.profile && aboutFloor(step),
     moves: aboutTraffic(step),
     'apart from': firstOf(step.boundaries, LINKS_AT_FIRST, aboutBoundary),
     [step.bodies.length > 0 ? 'bodies' : 'loops']: codeLines(step.stages),
