@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 import tilefold
 
-QUERY_BLOCK, KEY_BLOCK = 128, 256
+QUERY_BLOCK, KEY_BLOCK = 256, 512
 
 
 @tilefold.jit
