@@ -9,7 +9,6 @@
 #include "graph/lowering.h"
 #include "support/containers.h"
 #include "support/error.h"
-#include "support/limits.h"
 
 namespace tilefold::graph {
 namespace {
@@ -20,6 +19,8 @@ using Sizes = std::vector<std::int64_t>;
 
 /// Each thread holds a tile of states, which beyond this no cache could.
 constexpr std::int64_t kMaxTileElements = std::int64_t{1} << 20;
+/// Each brings two loops, and the time to compile grows steeply with their depth.
+constexpr int kMaxTileRank = 8;
 
 bool is_too_large(const Sizes& sizes) {
   double elements = 1;
@@ -29,8 +30,8 @@ bool is_too_large(const Sizes& sizes) {
 
 void check(const Graph& graph, const TileShape& shape) {
   const Sizes& sizes = shape.sizes;
-  if (sizes.empty() || length(sizes) > kMaxRank) {
-    graph.fail("a tile shape has from 1 to {} sizes, but this has {}", kMaxRank, sizes.size());
+  if (sizes.empty() || length(sizes) > kMaxTileRank) {
+    graph.fail("a tile shape has from 1 to {} sizes, but this has {}", kMaxTileRank, sizes.size());
   }
   for (const std::int64_t size : sizes) {
     if (size < 1) graph.fail("a tile's sizes must be at least 1, but one is {}", size);

@@ -81,6 +81,25 @@ def test_a_products_depth_is_summed_by_itself():
     assert_array_equal(in_tiles(matmul, 2, 8, 32, scope=product_tiles)(a, b), 2.0**40)
 
 
+@pytest.mark.parametrize("sizes", [(4, 24, 16), (7, 100, 300), (40, 3, 8)])
+def test_fixed_weights_are_packed_for_the_shape(sizes):
+    weights = np.tile(MATRIX.T, (9, 7))
+    function = in_tiles(lambda x: x @ weights, *sizes, scope=product_tiles, threads=3)
+    x = np.tile(MATRIX, (3, 9))
+    assert_array_equal(function(x), x @ weights)
+
+
+@pytest.mark.parametrize("sizes", [(1, 24), (3, 20), (8, 100)])
+def test_a_fixed_length_of_whole_vectors_may_still_end_in_a_short_tile(sizes):
+    def work(x):
+        assert x.shape[1] == 208
+        return x.sum(axis=0), x.argmax(axis=1), x + 1
+
+    x = np.random.default_rng(0).integers(0, 99, (35, 208)).astype(np.float32)
+    for actual, expected in zip(in_tiles(work, *sizes)(x), work(x), strict=True):
+        assert_array_equal(actual, expected)
+
+
 def test_the_code_does_not_grow_with_the_tile():
     def lines(*sizes):
         function = in_tiles(lambda x: tilefold.argmax(tilefold.exp(x), axis=1), *sizes)
@@ -291,7 +310,8 @@ def test_tiles_survive_a_reshape_that_splits_their_axis(sizes):
 @pytest.mark.parametrize(
     ("scope", "sizes", "message"),
     [
-        (tiles, (), "has from 1 to 32 sizes, but this has 0"),
+        (tiles, (), "has from 1 to 8 sizes, but this has 0"),
+        (tiles, (2,) * 9, "has from 1 to 8 sizes, but this has 9"),
         (tiles, (8, 0), "at least 1, but one is 0"),
         (tiles, (-8, 8), "at least 1, but one is -8"),
         (tiles, (8, 2.0), "must be integers, one to an argument, but one is 2.0"),

@@ -119,7 +119,8 @@ def test_a_reduction_is_right_in_any_tiles(seed):
         note = f"{name} over {axis} of {dtype}{shape} in tiles of {tile} with {how}"
         actual = reduce(x)
         with warnings.catch_warnings(action="ignore", category=RuntimeWarning):
-            wide = x.astype(np.float64 if dtype in FLOATS else np.int64)
+            # Down a column NumPy keeps a running total, too coarse for a result in float64.
+            wide = x.astype(np.float64 if dtype in FLOATS else np.longdouble)
             expected = np.asarray(REFERENCES[name](wide, axis))
             rounded = expected.astype(actual.dtype)
         if name in EXACT | OF_FLOATS:
