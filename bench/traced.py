@@ -51,7 +51,7 @@ def column_moments(x: Any) -> Any:
 @workload
 def cross_entropy(x: Any, label: Any) -> Any:
     assert label.shape[1] == 1
-    return -np.take_along_axis(tilefold.log_softmax(x, axis=-1), label, axis=1)
+    return -tilefold.take_along_axis(tilefold.log_softmax(x, axis=-1), label, axis=1)
 
 
 @workload

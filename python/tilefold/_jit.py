@@ -27,7 +27,7 @@ class Function:
         functools.update_wrapper(self, function, updated=())
         self._function = function
         self._options = options
-        self._traces: dict[Hashable, list[Traced]] = {}
+        self._traces: dict[object, list[Traced]] = {}
         self._tracing = threading.RLock()
 
     def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
@@ -60,7 +60,7 @@ class Function:
         self, args: tuple[Any, ...], kwargs: dict[str, Any]
     ) -> tuple[Traced, tuple[Any, ...]]:
         # The usual call, on nothing but arrays, has its key made without a walk.
-        key: Hashable = None if kwargs else _native.signature(args)
+        key: object = None if kwargs else _native.signature(args)
         arrays = args
         if key is None:
             found: list[Any] = []
@@ -75,7 +75,7 @@ class Function:
                 if not any(traced.admits(arrays) for traced in self._traces.get(key, ())):
                     return self._trace(key, args, kwargs), arrays
 
-    def _trace(self, key: Hashable, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Traced:
+    def _trace(self, key: object, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Traced:
         traced = trace_function(self._function, args, kwargs, self._options)
         if sum(map(len, self._traces.values())) == _MOST_TRACES:
             del self._traces[next(iter(self._traces))]
@@ -91,7 +91,7 @@ class Function:
         return traced
 
 
-def _key(argument: Any, arrays: list[Any]) -> Hashable:
+def _key(argument: Any, arrays: list[Any]) -> object:
     """All that a trace may depend on. What the model gets instead is added to `arrays`."""
     kind = type(argument)
     if kind is np.ndarray:

@@ -60,7 +60,7 @@ def _inputs(trace: Trace, name: str, argument: Any) -> Any:
     def traced(leaf: Any, path: str) -> Any:
         if type(leaf) is float:
             scalar = trace.add_input(path, np.float64(leaf))
-            scalar.is_weak = True
+            scalar._is_weak = True
             return scalar
         if isinstance(leaf, np.ma.MaskedArray):
             raise _native.Error(f'input "{path}" has a mask; pass its data and its mask apart')

@@ -64,8 +64,8 @@ class Trace:
         if not isinstance(operand, Value):
             if not -(2**63) <= operand < 2**63:
                 fail(f"the size {operand} does not fit 64 bits")
-            return constant(np.array(operand, np.int64)).id
-        if operand.trace is not self:
+            return constant(np.array(operand, np.int64))._id
+        if operand._trace is not self:
             fail("this array was traced in another call; pass it as an argument or a result")
         return operand._current_id()
 
@@ -79,27 +79,27 @@ class Value:
     """What an op of a trace gives."""
 
     def __init__(self, trace: Trace, id: int) -> None:
-        self.trace = trace
-        self.id = id
-        self.is_weak = False  # whether it promotes as a Python scalar does
+        self._trace = trace
+        self._id = id
+        self._is_weak = False  # whether it promotes as a Python scalar does
         self._is_argument = False  # whether its elements are those of an array of the caller's
 
     def _current_id(self) -> int:
         """Its id after all writes so far."""
-        return self.id
+        return self._id
 
     @property
     def dtype(self) -> np.dtype[Any]:
-        return self.trace.recording.dtype(self.id)
+        return self._trace.recording.dtype(self._id)
 
     @property
     def ndim(self) -> int:
-        return len(self.static_shape)
+        return len(self._static_shape)
 
     @property
-    def static_shape(self) -> tuple[int | None, ...]:
+    def _static_shape(self) -> tuple[int | None, ...]:
         """None for each size that differs from call to call."""
-        return tuple(self.trace.recording.shape(self.id))
+        return tuple(self._trace.recording.shape(self._id))
 
 
 active: ContextVar[Trace | None] = ContextVar("trace", default=None)

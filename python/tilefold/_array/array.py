@@ -82,7 +82,7 @@ def _settled(convert: Callable[..., Any], refusal: str = _NO_NUMBER) -> Callable
 
     def _apply(self: Array, *args: Any) -> Any:
         if self._settle is None:
-            fail(refusal + (". A Python float argument is traced too" if self.is_weak else ""))
+            fail(refusal + (". A Python float argument is traced too" if self._is_weak else ""))
         return convert(self._settle(), *args)
 
     return named(convert.__name__, _apply)
@@ -162,6 +162,7 @@ class Array(Writable):
     ravel, squeeze, swapaxes = _method(np.ravel), _method(np.squeeze), _method(np.swapaxes)
     take, repeat, searchsorted = _method(np.take), _method(np.repeat), _method(np.searchsorted)
     diagonal, argpartition = _method(np.diagonal), _method(np.argpartition)
+    trace = _method(np.trace)
     copy = __copy__ = _method(np.copy)
     conj = conjugate = _unary(np.conjugate)
 
@@ -203,7 +204,7 @@ class Array(Writable):
     def __iter__(self) -> Iterator[Array]:
         if self.ndim == 0:
             raise TypeError("an array of rank 0 cannot be iterated over")
-        if self.static_shape[0] is None:
+        if self._static_shape[0] is None:
             fail(
                 "Python cannot iterate over an axis whose size differs from call to call. Work on "
                 "the whole array, or use tilefold.loop; tilefold.unstack splits a short axis"
@@ -243,5 +244,5 @@ class Array(Writable):
         return _array.dispatch.call_function(function, args, kwargs)
 
     def __repr__(self) -> str:
-        sizes = ", ".join("?" if size is None else str(size) for size in self.static_shape)
+        sizes = ", ".join("?" if size is None else str(size) for size in self._static_shape)
         return f"<traced {self.dtype}[{sizes}]>"

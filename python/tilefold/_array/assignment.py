@@ -92,7 +92,7 @@ def _with_range(x: Array, axis: int, part: Range, value: Array) -> Array:
 def _masked(x: Array, key: Key, value: Array) -> Array:
     [(first, mask), *others] = key.masks.items()
     later = x.shape[first + mask.ndim :]
-    if others or key.arrays or (value.ndim > len(later) and value.static_shape != (1,)):
+    if others or key.arrays or (value.ndim > len(later) and value._static_shape != (1,)):
         fail(
             "how many elements a traced mask picks depends on the data, so it can only assign "
             "the same value to all; write x = tilefold.where(mask, new, x)"

@@ -30,7 +30,7 @@ def asarray(
     """A traced array. An array of NumPy's, PyTorch's or JAX's is copied, and becomes a constant."""
     check_device(device)
     wanted = None if dtype is None else as_dtype(dtype)
-    is_traced = isinstance(obj, Array) and not obj.is_weak
+    is_traced = isinstance(obj, Array) and not obj._is_weak
     if isinstance(obj, Array) and is_traced and (wanted is None or wanted == obj.dtype):
         return copy_of(obj) if copy else obj
     if copy is False:
@@ -79,7 +79,7 @@ def convert(value: object, dtype: DType) -> Array:
         require_at_most(least, value, f"the size must fit {dtype}")
         if dtype.itemsize < INT64.itemsize:
             require_at_most(value, most, f"the size must fit {dtype}")
-    if isinstance(value, Array) and not value.is_weak and value.dtype == dtype:
+    if isinstance(value, Array) and not value._is_weak and value.dtype == dtype:
         return value
     return asarray(value, dtype)
 

@@ -106,7 +106,7 @@ def call_ufunc(ufunc: np.ufunc, method: str, inputs: Any, kwargs: dict[str, Any]
         if dtype is not None and as_dtype(dtype) != BOOL:
             inputs = [convert(x, as_dtype(dtype)) for x in inputs]
         result = _call(name, UFUNCS[ufunc], inputs, kwargs)
-        result.is_weak = False  # NumPy gives a scalar of its own, even for Python's numbers
+        result._is_weak = False  # NumPy gives a scalar of its own, even for Python's numbers
     else:
         _refuse(name)
     return result if out is None else write_result(out, result, where)

@@ -56,7 +56,7 @@ def holds(dtype: DType, integer: int) -> bool:
 def kind_of(operand: Value | Scalar) -> Kind:
     if not isinstance(operand, Value):
         return BOOL if isinstance(operand, bool) else int if isinstance(operand, int) else float
-    if not operand.is_weak or operand.dtype == BOOL:
+    if not operand._is_weak or operand.dtype == BOOL:
         return operand.dtype
     return float if operand.dtype in FLOATS else int
 

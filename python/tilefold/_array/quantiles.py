@@ -75,7 +75,7 @@ def quantile(
     ranking, shares = _Ranking(x, axis, keepdims, skip_nan), asarray(q)
     if not isinstance(q, Array) and not np.all((np.asarray(q) >= 0) & (np.asarray(q) <= whole)):
         fail(f"q must be between 0 and {whole}, but is {q}")
-    is_weak = q.is_weak if isinstance(q, Array) else type(q) in (int, float)
+    is_weak = q._is_weak if isinstance(q, Array) else type(q) in (int, float)
     dtype = ranking.dtype if is_weak else real(result_type(asarray(x), shares))
     fractions = cast(shares.flatten(), FLOAT64) / whole
     is_valid = (fractions >= 0) & (fractions <= 1)

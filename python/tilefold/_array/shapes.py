@@ -124,7 +124,7 @@ def _broadcast_sizes(a: Dim, b: Dim) -> Dim:
             fail(f"sizes that line up must be equal or 1, but they are {a} and {b}")
         return b if a == 1 else a
     both = emit_one("broadcast_sizes", a, b)
-    return Size(both.trace, both.id)
+    return Size(both._trace, both._id)
 
 
 def broadcast_arrays(*arrays: object) -> tuple[Array, ...]:

@@ -23,7 +23,7 @@ _AS_TRACED = "the size must be as it was when traced"
 
 def arithmetic(op: str, a: Dim, b: Dim) -> Size:
     result = emit_one("arithmetic", a, b, op=op)
-    return (_Truth if op in ("less", "equal") else Size)(result.trace, result.id)
+    return (_Truth if op in ("less", "equal") else Size)(result._trace, result._id)
 
 
 def _compare_for(outcome: bool, a: Dim, b: Dim) -> Size:
@@ -76,12 +76,12 @@ class Size(Value):
 
     def __init__(self, trace: Trace, id: int) -> None:
         super().__init__(trace, id)
-        self.is_weak = True
+        self._is_weak = True
         self._equal_if: dict[bool, tuple[Dim, Dim]] = {}  # the sizes that its truth makes equal
 
     def _as_array(self) -> Array:
-        array = self.trace.wrap(self.trace.id_of(self))
-        array.is_weak, array._settle = True, self.__index__
+        array = self._trace.wrap(self._trace.id_of(self))
+        array._is_weak, array._settle = True, self.__index__
         return array
 
     __add__, __radd__ = _operators("add", lambda a, b: arithmetic("add", a, b))
@@ -159,7 +159,7 @@ class _Truth(Size):
 
     def _as_array(self) -> Array:
         array = emit_one("cast", self, dtype=np.dtype(bool))
-        array.is_weak, array._settle = True, self.__bool__
+        array._is_weak, array._settle = True, self.__bool__
         return array
 
 
@@ -189,12 +189,12 @@ def as_shape(given: Any) -> tuple[Dim, ...]:
 
 
 def size_of(array: Value, axis: int) -> Dim:
-    fixed = array.static_shape[axis]
+    fixed = array._static_shape[axis]
     if fixed is not None:
         return fixed
     # Only the shape is read, and no write changes that.
-    size = emit_one("size", Value(array.trace, array.id), axis=axis)
-    return Size(size.trace, size.id)
+    size = emit_one("size", Value(array._trace, array._id), axis=axis)
+    return Size(size._trace, size._id)
 
 
 def count_over(array: Value, axes: list[int]) -> Dim:

@@ -67,15 +67,15 @@ def _call(ufunc: np.ufunc, formula: Formula, prepare: Prepare | None, given: lis
     else:
         result = formula(*prepare(given))
     # What is made of Python's numbers and sizes alone is still such a number.
-    result.is_weak = all(map(_is_weak, given))
+    result._is_weak = all(map(_is_weak, given))
     sources = list(map(_source, given))
     if None not in sources:
-        result._settle = lambda: _settle(ufunc, sources, result.is_weak)
+        result._settle = lambda: _settle(ufunc, sources, result._is_weak)
     return result
 
 
 def _is_weak(value: object) -> bool:
-    return value.is_weak if isinstance(value, Array | Size) else type(value) in (bool, int, float)
+    return value._is_weak if isinstance(value, Array | Size) else type(value) in (bool, int, float)
 
 
 def _source(value: object) -> Callable[[], Any] | None:

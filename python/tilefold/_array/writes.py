@@ -41,16 +41,16 @@ class Writable(Value):
 
     def _current_id(self) -> int:
         if self._writes_seen == len(self._writes):
-            return self.id
+            return self._id
         if any(owner is not self._owner for owner in self._writes[self._writes_seen :]):
             fail(
                 "this array may or may not have changed: one that shares its elements through a "
                 "reshape was written to, and NumPy's reshape copies for some memory layouts. "
                 "Write to a .copy(), or use `x = x + y` in place of `x += y`"
             )
-        latest = self._view.read(self._view.base).id if self._view else self.id
-        if self._body is self.trace.body:  # or the new value would not last as long as this array
-            self.id, self._writes_seen = latest, len(self._writes)
+        latest = self._view.read(self._view.base)._id if self._view else self._id
+        if self._body is self._trace.body:  # or the new value would not last as long as this array
+            self._id, self._writes_seen = latest, len(self._writes)
         return latest
 
     def _assign(self, value: Array) -> None:
@@ -65,7 +65,7 @@ class Writable(Value):
             fail("this view is read-only, as it is in NumPy; write to a .copy() of it")
         else:
             self._view.base._assign(self._view.write(self._view.base, value))
-        self.id, self._writes_seen, self._settle = latest, len(self._writes), None
+        self._id, self._writes_seen, self._settle = latest, len(self._writes), None
 
     def _sharing(self, base: Writable, view: View | None = None) -> Self:
         """Makes this new array a view of `base`. Without `view`, NumPy might have made a copy."""
@@ -76,11 +76,11 @@ class Writable(Value):
         return self
 
     def _check_write(self) -> None:
-        if self._body is not self.trace.body:
+        if self._body is not self._trace.body:
             fail("a body cannot write to an array from outside it; make that a carried value")
         if self._is_argument and not self._writes:
             warnings.warn(
-                f"{self.trace.origin()}: this writes to an argument, but the caller's array will "
+                f"{self._trace.origin()}: this writes to an argument, but the caller's array will "
                 "not change; write to a .copy() of it, and return what the caller needs",
                 RuntimeWarning,
                 stacklevel=1,
