@@ -60,7 +60,7 @@ def _run(
     def trip(arguments: list[Array]) -> list[Array]:
         nonlocal blocks
         offset, *carried = arguments
-        pair = body(Size(offset._trace, offset._id), _filled(carry, carried))
+        pair = body(Size._of(offset), _filled(carry, carried))
         if not isinstance(pair, tuple | list) or len(pair) != 2:
             fail("with a carry, the body must return a pair of its blocks and the next carry")
         blocks, following = pair[0], _by_path(pair[1])

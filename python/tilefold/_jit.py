@@ -4,7 +4,7 @@ import functools
 import threading
 import types
 import warnings
-from collections.abc import Callable, Hashable
+from collections.abc import Callable
 from typing import Any, Literal, overload
 
 import numpy as np
@@ -13,7 +13,7 @@ from tilefold import _native
 from tilefold._model import Model
 from tilefold._options import checked_options, refuse
 from tilefold._report import Report
-from tilefold._traced import Traced, is_array, trace_function
+from tilefold._traced import Traced, call_inline, is_array, trace_function
 from tilefold._tracing import active, show_line
 
 _MOST_TRACES = 256  # of one function; the oldest makes room
@@ -32,7 +32,7 @@ class Function:
 
     def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
         if active.get() is not None:
-            return self._function(*args, **kwargs)
+            return call_inline(self._function, args, kwargs)
         traced, arrays = self._find(args, kwargs)
         try:
             return traced.finish(traced.call(arrays))
@@ -52,6 +52,10 @@ class Function:
         traced, arrays = self._find(args, kwargs)
         names = [info.name for info in traced.model.inputs]
         return traced.model.explain(dict(zip(names, arrays, strict=True)), profile=profile)
+
+    def __reduce__(self) -> str:
+        """Like a function, it is pickled by its name, and is its own copy."""
+        return getattr(self, "__qualname__", repr(self))
 
     def __repr__(self) -> str:
         return f"<tilefold.jit of {self._function!r}>"
@@ -109,11 +113,13 @@ def _key(argument: Any, arrays: list[Any]) -> object:
     if is_array(argument):
         arrays.append(argument)
         return kind, argument.dtype, argument.ndim
-    if not isinstance(argument, Hashable):
+    try:
+        hash(argument)
+    except TypeError:
         raise _native.Error(
             "an argument must be an array, a float or hashable, or a tuple, list or dict of those, "
             f"but one is of type {kind.__name__}"
-        )
+        ) from None
     return kind, argument
 
 

@@ -9,7 +9,8 @@ from typing import Any
 import numpy as np
 
 from tilefold import _native
-from tilefold._array import Size
+from tilefold._array.conversion import asarray
+from tilefold._array.size import Size, Truth
 from tilefold._model import Model
 from tilefold._tracing import Guard, Trace, Value, constant, fail, tracing
 from tilefold._trees import leaves, map_leaves
@@ -50,6 +51,16 @@ def trace_function(
     return Traced(Model(native), native.call, finish, trace.guards, trace.lines)
 
 
+def call_inline(function: Callable[..., Any], args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
+    """Within another trace too, the function gets traced arrays in place of its caller's."""
+
+    def traced(leaf: Any, _: str) -> Any:
+        is_captured = not isinstance(leaf, Value | np.generic) and is_array(leaf)
+        return asarray(leaf) if is_captured else leaf
+
+    return function(*map_leaves(traced, args), **map_leaves(traced, kwargs))
+
+
 def _parameter_names(function: Callable[..., Any], count: int) -> list[str]:
     code = getattr(inspect.unwrap(function), "__code__", None)
     names = code.co_varnames[inspect.ismethod(function) : code.co_argcount] if code else ()
@@ -72,7 +83,7 @@ def _inputs(trace: Trace, name: str, argument: Any) -> Any:
 @dataclass(frozen=True)
 class _Output:
     position: int
-    is_size: bool
+    as_python: type[int] | None  # for a size, which is no array to the caller
 
 
 def _outputs(trace: Trace, result: Any) -> Callable[[list[Any]], Any]:
@@ -87,7 +98,8 @@ def _outputs(trace: Trace, result: Any) -> Callable[[list[Any]], Any]:
             leaf = constant(np.asarray(leaf) if isinstance(leaf, np.generic) else leaf)
         trace.recording.add_output(path, trace.id_of(leaf))
         count += 1
-        return _Output(count - 1, isinstance(leaf, Size))
+        as_python = bool if isinstance(leaf, Truth) else int if isinstance(leaf, Size) else None
+        return _Output(count - 1, as_python)
 
     places = map_leaves(output, result, "result")
 
@@ -95,13 +107,14 @@ def _outputs(trace: Trace, result: Any) -> Callable[[list[Any]], Any]:
         def value(leaf: Any, _: str) -> Any:
             if not isinstance(leaf, _Output):
                 return leaf
-            return int(outputs[leaf.position]) if leaf.is_size else outputs[leaf.position]
+            array = outputs[leaf.position]
+            return leaf.as_python(array) if leaf.as_python else array
 
         return map_leaves(value, places)
 
     # The usual results are put together without a walk.
-    arrays = tuple(_Output(position, False) for position in range(len(leaves(places))))
-    if places == _Output(0, False):
+    arrays = tuple(_Output(position, None) for position in range(len(leaves(places))))
+    if places == _Output(0, None):
         return operator.itemgetter(0)
     return tuple if type(places) is tuple and places == arrays else fill
 

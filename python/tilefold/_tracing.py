@@ -7,7 +7,7 @@ import os
 import re
 import sys
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from contextvars import ContextVar
 from dataclasses import dataclass
 from types import FrameType
@@ -168,6 +168,16 @@ def decide(size: Value) -> int:
     if expression.constant() is None:
         trace.guards.append(Guard(expression, value, origin))
     return value
+
+
+def peek(size: Value) -> int | None:
+    """What the size is in the call being traced, if that is known. No guard comes of it."""
+    trace = size._trace
+    if trace is active.get():
+        with suppress(_native.Error):
+            expression = trace.recording.size_of_inputs(size._id, trace.dims, trace.origin())
+            return expression.at(trace.dims)
+    return None
 
 
 def fail(message: str) -> NoReturn:

@@ -6,6 +6,7 @@ operands promote to. `initial` is an earlier result to accumulate into; it is no
 """
 
 from collections.abc import Sequence
+from numbers import Integral
 from typing import Any
 
 import numpy as np
@@ -167,7 +168,7 @@ def pool(
 
     `window` is its shape, one size for all axes, or an array of that shape.
     """
-    if isinstance(window, int | np.integer):
+    if isinstance(window, Integral):
         window = (window,) * (np.ndim(x) - 2)
     return _slide(_POOL, x, window, strides, dilations, reducer=reducer, U=dtype, initial=initial)
 
@@ -187,7 +188,7 @@ def _slide(
     for name, given in {"strides": strides, "dilations": dilations}.items():
         steps = given if isinstance(given, Sequence) else [given] * len(axes)
         if len(steps) != len(axes) or not all(
-            isinstance(step, int | np.integer) and step > 0 for step in steps
+            isinstance(step, Integral) and step > 0 for step in steps
         ):
             fail(f"{name} must be a positive integer, or {len(axes)} of them, but are {given!r}")
         arguments |= {name[0] + axis: int(step) for axis, step in zip(axes, steps, strict=True)}

@@ -1,8 +1,11 @@
 """`jit`: what is traced, what is cached, and what mistakes say."""
 
 import collections
+import copy
+import dataclasses
 import inspect
 import math
+import pickle
 import threading
 import warnings
 
@@ -136,6 +139,55 @@ def test_jitted_functions_nest_and_bind_as_methods():
     assert len(Scaler.energy.explain(Scaler(1), numbers(3)).kernels) == 1
 
 
+def test_an_inlined_function_gets_a_captured_array_as_a_traced_one():
+    table = numbers(4)
+
+    @tilefold.jit
+    def look_up(table, places):
+        table += 1
+        return table[places]
+
+    f = tilefold.jit(lambda places: look_up(table, places))
+    assert_array_equal(f(np.array([3, 0])), [4, 1])
+    assert_array_equal(table, numbers(4))
+
+
+@tilefold.jit
+def doubled(x):
+    return x * 2
+
+
+def test_functions_and_definitions_are_copied_and_pickled():
+    assert pickle.loads(pickle.dumps(doubled)) is doubled
+    assert copy.deepcopy(doubled) is doubled
+    scale = tilefold.define("O[i] = a * X[i]", a=3)
+    assert_array_equal(pickle.loads(pickle.dumps(scale))(numbers(2)), [0, 3])
+
+
+def test_comparisons_of_sizes_act_as_numpys_bools():
+    def logic(n, m):
+        a, b = n > 1, m == 2
+        return a, a & b, a | b, a ^ b, ~a, True & b, ~a | False
+
+    f, traces = counted(lambda x: logic(*x.shape))
+    for shape in [(1, 1), (1, 2), (3, 1), (3, 2)]:
+        assert_array_equal(f(numbers(*shape)), logic(*np.array(shape)), strict=True)
+    assert len(traces) == 1
+
+    def count_inner(k, total):
+        return total + tilefold.where((k > 0) & ~(k >= 3), 1, 0)
+
+    assert tilefold.jit(lambda x: tilefold.loop(x.nbytes, count_inner, 0))(numbers(2)) == 2
+
+
+def test_a_shape_shows_its_sizes_without_a_guard():
+    shown = []
+    f = tilefold.jit(lambda x: shown.append(f"{x} {x.shape}") or x)
+    f(numbers(2))
+    f(numbers(3))
+    assert shown == ["<traced float32[?]> (<traced size 2>,)"]
+
+
 def test_a_size_that_python_looks_at_is_guarded():
     f, traces = counted(lambda x: x / math.sqrt(x.shape[1]) if x.shape[0] > 2 else -x)
     for shape, count in [((3, 4), 1), ((9, 4), 1), ((3, 9), 2), ((1, 4), 3), ((2, 7), 3)]:
@@ -218,6 +270,11 @@ def test_errors_show_the_users_line():
     assert source.endswith("total + y")
 
 
+@dataclasses.dataclass(frozen=True)
+class Layer:
+    weights: np.ndarray
+
+
 def leak(x):
     kept = []
     tilefold.jit(kept.append)(x)
@@ -230,6 +287,9 @@ def leak(x):
         (lambda x: x if x.sum() > 0 else -x, numbers(3), "where"),
         (lambda n: tilefold.zeros(n), np.int64(3), '"n"|traced'),
         (lambda x: x, {1}, "one is of type set"),
+        (lambda x: x, Layer(numbers(3)), "one is of type Layer"),
+        (lambda x: x.sum(dim=0), numbers(3), r"\(sum\): numpy.sum does not take dim"),
+        (lambda x: f"{x.sum():.2f}", numbers(3), "cannot become a Python number"),
         (lambda x: x, np.ones(2, complex), 'input "x".*complex128'),
         (lambda x: x, np.ma.masked_less(numbers(3), 1), "has a mask"),
         (lambda x: [range(2)], numbers(3), r"result\[0\] is of type range"),

@@ -106,6 +106,13 @@ def test_padding_and_what_follows_fuse_with_a_pool():
     assert [len(kernel.stages) for kernel in function.explain(x).kernels] == [1]
 
 
+def test_a_window_and_its_strides_may_be_sizes():
+    halves = tilefold.jit(lambda x: ops.pool(x, x.shape[1] // 2, strides=x.shape[1] // 2))
+    for size in (4, 10):
+        x = draw((2, size, 3), "float32")
+        same(halves(x), x.reshape(2, 2, -1, 3).max(axis=2), "float32")
+
+
 def test_fill_and_copy():
     x = draw((3, 0, 2), "float32")
     same(ops.fill((2, 3), 7, "int16"), np.full((2, 3), 7), "int16")

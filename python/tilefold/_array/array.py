@@ -107,6 +107,10 @@ class Array(Writable):
         return self.dtype.itemsize
 
     @property
+    def nbytes(self) -> Dim:
+        return self.size * self.itemsize
+
+    @property
     def T(self) -> Array:  # noqa: N802
         return tilefold.transpose(self)
 
@@ -242,6 +246,9 @@ class Array(Writable):
         self, function: Callable[..., Any], types: object, args: Any, kwargs: dict[str, Any]
     ) -> Any:
         return _array.dispatch.call_function(function, args, kwargs)
+
+    def __format__(self, spec: str) -> str:
+        return _settled(format)(self, spec) if spec else str(self)
 
     def __repr__(self) -> str:
         sizes = ", ".join("?" if size is None else str(size) for size in self._static_shape)

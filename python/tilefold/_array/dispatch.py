@@ -75,9 +75,9 @@ def call_function(function: Callable[..., Any], args: Any, kwargs: dict[str, Any
             fail(f"{name} takes at most {len(theirs)} arguments by position on traced arrays")
         keywords = dict(zip(theirs, args, strict=False)) | kwargs
         positional = [keywords.pop(key) for key in theirs[: words.index("/")] if key in keywords]
-    rekeywords = dict(word.split("=") for word in words if "=" in word)
+    renamed = dict(word.split("=") for word in words if "=" in word)
     keywords = {
-        rekeywords.get(key, key): value for key, value in keywords.items() if f"-{key}" not in words
+        renamed.get(key, key): value for key, value in keywords.items() if f"-{key}" not in words
     }
     out = keywords.pop("out", None)
     result = _call(name, ours, positional, keywords)
@@ -125,6 +125,12 @@ def _update_at(ufunc: np.ufunc, x: Any, key: object, value: object) -> None:
 
 
 def _call(name: str, function: Callable[..., Any], args: Any, kwargs: dict[str, Any]) -> Any:
+    return named(name.removeprefix("numpy."), lambda: _checked_call(name, function, args, kwargs))()
+
+
+def _checked_call(
+    name: str, function: Callable[..., Any], args: Any, kwargs: dict[str, Any]
+) -> Any:
     signature = inspect.signature(function)
     taken = {key: value for key, value in kwargs.items() if key in signature.parameters}
     for key, value in kwargs.items():
@@ -136,7 +142,7 @@ def _call(name: str, function: Callable[..., Any], args: Any, kwargs: dict[str, 
         signature.bind(*args, **taken)
     except TypeError as error:
         fail(f"{name} on traced arrays: {error}")
-    return named(name.removeprefix("numpy."), lambda: function(*args, **taken))()
+    return function(*args, **taken)
 
 
 def _refuse(name: str) -> NoReturn:

@@ -123,8 +123,7 @@ def _broadcast_sizes(a: Dim, b: Dim) -> Dim:
         if a != b and 1 not in (a, b):
             fail(f"sizes that line up must be equal or 1, but they are {a} and {b}")
         return b if a == 1 else a
-    both = emit_one("broadcast_sizes", a, b)
-    return Size(both._trace, both._id)
+    return Size._of(emit_one("broadcast_sizes", a, b))
 
 
 def broadcast_arrays(*arrays: object) -> tuple[Array, ...]:

@@ -6,12 +6,12 @@ import math
 import numbers
 import operator
 from collections.abc import Callable
-from typing import TYPE_CHECKING, Any, TypeAlias
+from typing import TYPE_CHECKING, Any, Self, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
 
-from tilefold._tracing import Trace, Value, decide, emit, emit_one, fail
+from tilefold._tracing import Trace, Value, decide, emit, emit_one, fail, peek
 
 if TYPE_CHECKING:
     from tilefold._array.array import Array
@@ -22,8 +22,7 @@ _AS_TRACED = "the size must be as it was when traced"
 
 
 def arithmetic(op: str, a: Dim, b: Dim) -> Size:
-    result = emit_one("arithmetic", a, b, op=op)
-    return (_Truth if op in ("less", "equal") else Size)(result._trace, result._id)
+    return (Truth if op in ("less", "equal") else Size)._of(emit_one("arithmetic", a, b, op=op))
 
 
 def _compare_for(outcome: bool, a: Dim, b: Dim) -> Size:
@@ -78,6 +77,10 @@ class Size(Value):
         super().__init__(trace, id)
         self._is_weak = True
         self._equal_if: dict[bool, tuple[Dim, Dim]] = {}  # the sizes that its truth makes equal
+
+    @classmethod
+    def _of(cls, value: Value) -> Self:
+        return cls(value._trace, value._id)
 
     def _as_array(self) -> Array:
         array = self._trace.wrap(self._trace.id_of(self))
@@ -151,11 +154,30 @@ class Size(Value):
         return format(self)
 
     def __repr__(self) -> str:
-        return "<traced size>"
+        now = peek(self)
+        return "<traced size>" if now is None else f"<traced size {now}>"
 
 
-class _Truth(Size):
-    """A comparison of sizes: 0 or 1 in arithmetic, and a bool beside an array."""
+def _logical(name: str, on_truths: Callable[[Dim, Dim], Size]) -> Callable[[Size, Any], Any]:
+    """Of two truths it stays symbolic, so that it serves for a loop's offset too."""
+
+    def _method(self: Size, other: Any) -> Any:
+        if isinstance(other, Truth | bool):
+            return Truth._of(on_truths(self, other))
+        return getattr(Size, f"__{name}__")(self, other)
+
+    return _method
+
+
+class Truth(Size):
+    """A comparison of sizes: 0 or 1 in arithmetic, and otherwise like a bool of NumPy's."""
+
+    __and__ = __rand__ = _logical("and", lambda a, b: arithmetic("min", a, b))
+    __or__ = __ror__ = _logical("or", lambda a, b: arithmetic("max", a, b))
+    __xor__ = __rxor__ = _logical("xor", lambda a, b: _compare_for(False, a, b))
+
+    def __invert__(self) -> Size:
+        return arithmetic("less", self, 1)
 
     def _as_array(self) -> Array:
         array = emit_one("cast", self, dtype=np.dtype(bool))
@@ -169,7 +191,7 @@ Dim: TypeAlias = int | Size
 
 
 def settled(size: Dim) -> int:
-    return bool(size) if isinstance(size, _Truth | bool) else int(size)
+    return bool(size) if isinstance(size, Truth | bool) else int(size)
 
 
 def as_dim(given: Any, what: str = "a size") -> Dim:
@@ -193,8 +215,7 @@ def size_of(array: Value, axis: int) -> Dim:
     if fixed is not None:
         return fixed
     # Only the shape is read, and no write changes that.
-    size = emit_one("size", Value(array._trace, array._id), axis=axis)
-    return Size(size._trace, size._id)
+    return Size._of(emit_one("size", Value(array._trace, array._id), axis=axis))
 
 
 def count_over(array: Value, axes: list[int]) -> Dim:

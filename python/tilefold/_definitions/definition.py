@@ -71,6 +71,9 @@ class Definition:
                 arguments[name] = with_plain_integers(value)
         return self._jitted(initial, **arguments)
 
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Definition, (self._statement.source.text, self._defaults)
+
     def __repr__(self) -> str:
         return f"tilefold.define({self._statement.source.text!r})"
 
@@ -117,7 +120,11 @@ class Definition:
             if kind is Kind.TYPE and typed:
                 arguments[name] = xp.result_type(*typed)
                 continue
-            hint = '; an index must stand in the result or after "over"' * (kind is Kind.INTEGER)
+            hint = ""
+            if kind is Kind.INTEGER:
+                hint = '; an index must stand in the result or after "over"'
+            elif kind is Kind.FUNCTION and name in REDUCERS:
+                hint = f'; a reduction is written "{name} over k of ..."'
             self._statement.source.fail(node, f"{name} needs {kind.value}{hint}")
         return arguments
 

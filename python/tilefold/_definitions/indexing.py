@@ -39,8 +39,10 @@ class Indexing:
         self._axes = {read: self._axes_of(read) for read in names.reads}
         axes = [axis for of_read in self._axes.values() for axis in of_read]
         self._settle(axes)
-        for index, node in names.indices.items():
+        # Reduced indices come first, since it is a window's size that users leave out.
+        for node in statement.reduced + statement.kept:
             if any(loop not in self.extents for loop in self.loops([node])):
+                index = index_name(node)
                 self._fail(node, f'cannot derive how far {index} runs; add "for {index} in n"')
 
     def loops(self, indices: Iterable[ast.expr]) -> list[str]:
