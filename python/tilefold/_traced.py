@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from tilefold import _native
+from tilefold._array import Array
 from tilefold._array.conversion import asarray
 from tilefold._array.size import Size, Truth
 from tilefold._model import Model
@@ -42,10 +43,29 @@ def trace_function(
     kwargs: dict[str, Any],
     options: _native.Options,
 ) -> Traced:
+    try:
+        return _trace(function, args, kwargs, options, fixes_sizes=False)
+    except _native.Error as error:
+        if "the expression for a size has grown too long" not in str(error):
+            raise
+    return _trace(function, args, kwargs, options, fixes_sizes=True)
+
+
+def _trace(
+    function: Callable[..., Any],
+    args: tuple[Any, ...],
+    kwargs: dict[str, Any],
+    options: _native.Options,
+    *,
+    fixes_sizes: bool,
+) -> Traced:
     with tracing() as trace:
         names = _parameter_names(function, len(args))
         positional = [_inputs(trace, name, arg) for name, arg in zip(names, args, strict=True)]
         named = {name: _inputs(trace, name, arg) for name, arg in kwargs.items()}
+        for leaf in leaves([positional, named]) if fixes_sizes else ():
+            for size in leaf.shape if isinstance(leaf, Array) else ():
+                operator.index(size)  # which guards it, and tells the compiler
         finish = _outputs(trace, function(*positional, **named))
         native = _native.compile_recording(trace.recording, options)
     return Traced(Model(native), native.call, finish, trace.guards, trace.lines)

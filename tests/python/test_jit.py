@@ -3,6 +3,7 @@
 import collections
 import copy
 import dataclasses
+import functools
 import inspect
 import math
 import pickle
@@ -210,6 +211,44 @@ def test_a_size_that_python_has_seen_is_fixed_in_the_code():
         assert "reduced" not in f.model(numbers(5, 3))._lower("kernels")
     with pytest.raises(AssertionError):
         f(numbers(5, 4))
+
+
+def test_a_model_refuses_sizes_that_take_another_branch():
+    f = tilefold.jit(lambda x: x * 2 if x.shape[0] > 2 else x)
+    assert_array_equal(f.model(numbers(3))(numbers(4)), numbers(4) * 2)
+    with pytest.raises(tilefold.Error, match="as it was when traced"):
+        f.model(numbers(3))(numbers(2))
+
+
+def test_a_size_serves_as_the_key_of_a_cache():
+    window = functools.cache(np.hanning)
+    f = tilefold.jit(lambda x: x * window(x.shape[-1]))
+    for x in [numbers(5), numbers(2, 5), numbers(2, 4)]:
+        assert_allclose(f(x), x * np.hanning(x.shape[-1]))
+    assert window.cache_info().hits == 1
+
+
+def test_rolling_keeps_a_size_as_it_is():
+    def diffuse(x):
+        for _ in range(4):
+            x = np.roll(x, 1, 0) + np.roll(x, -2, 1)
+        return x
+
+    f, traces = counted(diffuse)
+    for x in [numbers(5, 7), numbers(1, 2), numbers(0, 3)]:
+        assert_array_equal(f(x), diffuse(x))
+    assert len(traces) == 1
+
+
+def test_sizes_whose_expressions_grow_too_long_are_fixed():
+    def shuffle(x):
+        for _ in range(8):
+            x = np.concatenate([x[1::2], x[::2]])
+        return x
+
+    f = tilefold.jit(shuffle)
+    for x in [numbers(9), numbers(4)]:
+        assert_array_equal(f(x), shuffle(x))
 
 
 def test_tracing_for_each_size_warns():

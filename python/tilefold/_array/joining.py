@@ -7,16 +7,16 @@ import numpy as np
 
 from tilefold._array.array import Array
 from tilefold._array.conversion import asarray, promoted
-from tilefold._array.indexing import take
+from tilefold._array.indexing import element_of, take
 from tilefold._array.primitives import (
     along_axis,
     as_axis,
     flattened,
     joined,
     reshaped,
-    sliced,
     with_axes,
 )
+from tilefold._array.shapes import moveaxis, sliding_windows
 from tilefold._array.size import as_dim, as_shape, greater, require_equal, size_of
 from tilefold._array.writes import copy_of
 from tilefold._tracing import emit_one, fail
@@ -72,7 +72,9 @@ def roll(x: object, /, shift: Any, axis: Any = None) -> Array:
         along = as_axis(axes[k % len(axes)], array.ndim)
         size = size_of(array, along)
         cut = size - shifts[k % len(shifts)] % greater(size, 1)
-        array = sliced(joined([array, array], along), along, cut, cut + size)
+        # Unlike a slice, whose bounds are clamped, a window has the very size that it is given.
+        windows = sliding_windows(joined([array, array], along), size, along)
+        array = copy_of(moveaxis(element_of(windows, along, cut), -1, along))
     return array
 
 

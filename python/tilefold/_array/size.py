@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any, Self, TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
-from tilefold._tracing import Trace, Value, decide, emit, emit_one, fail, peek
+from tilefold._tracing import Trace, Value, active, decide, emit, emit_one, fail, peek
 
 if TYPE_CHECKING:
     from tilefold._array.array import Array
@@ -77,6 +77,7 @@ class Size(Value):
         super().__init__(trace, id)
         self._is_weak = True
         self._equal_if: dict[bool, tuple[Dim, Dim]] = {}  # the sizes that its truth makes equal
+        self._as_key: int | None = None
 
     @classmethod
     def _of(cls, value: Value) -> Self:
@@ -104,7 +105,7 @@ class Size(Value):
     __gt__ = _operator("gt", lambda a, b: arithmetic("less", b, a))
     __le__ = _operator("le", lambda a, b: arithmetic("less", a, b + 1))
     __ge__ = _operator("ge", lambda a, b: arithmetic("less", b, a + 1))
-    __eq__ = _operator("eq", lambda a, b: _compare_for(True, a, b))
+    _equal = _operator("eq", lambda a, b: _compare_for(True, a, b))
     __ne__ = _operator("ne", lambda a, b: _compare_for(False, a, b))
 
     def __neg__(self) -> Size:
@@ -125,9 +126,12 @@ class Size(Value):
         return self if digits >= 0 else round(int(self), digits)
 
     def __bool__(self) -> bool:
-        outcome = decide(self == 0) == 0
+        is_zero = _compare_for(True, self, 0)
+        outcome = decide(is_zero) == 0
         if outcome in self._equal_if:
             require_equal(*self._equal_if[outcome], _AS_TRACED)
+        else:
+            require_equal(is_zero, int(not outcome), _AS_TRACED)
         return outcome
 
     def __index__(self) -> int:
@@ -136,7 +140,15 @@ class Size(Value):
         return value
 
     def __hash__(self) -> int:
-        return hash(int(self))
+        if self._as_key is None:
+            self._as_key = int(self)
+        return hash(self._as_key)
+
+    def __eq__(self, other: object) -> Any:
+        """As a key of a cache it outlives its trace, and is from then on the number that it was."""
+        if self._as_key is not None and self._trace is not active.get():
+            return self._as_key == other
+        return self._equal(other)
 
     def bit_length(self) -> int:
         return int(self).bit_length()

@@ -14,7 +14,7 @@ from tilefold._array.primitives import (
     padded,
     require_rank,
 )
-from tilefold._array.promotion import BOOL, INT64
+from tilefold._array.promotion import BOOL, INT64, INTEGERS, common_type
 from tilefold._array.reductions import as_index_dtype
 from tilefold._array.size import Dim, as_dim, require_at_most, size_of
 from tilefold._tracing import emit, emit_one, fail
@@ -66,7 +66,13 @@ def searchsorted(
 
 
 def isin(x1: object, x2: object, /, *, invert: bool = False) -> Array:
-    values, candidates = promoted(asarray(x1), asarray(x2))
+    values, candidates = asarray(x1), asarray(x2)
+    kinds = [values.dtype, candidates.dtype]
+    if all(kind in INTEGERS for kind in kinds) and common_type(kinds) not in INTEGERS:
+        # No type holds both int64 and uint64, but `==` is exact for them.
+        is_found = (values[..., None] == flattened(candidates)).any(-1)
+        return ~is_found if invert else is_found
+    values, candidates = promoted(values, candidates)
     table = sort(flattened(candidates))
     places = searchsorted(table, values)
     is_found = (places < table.size) & (take(padded(table, 0, 0, 1), places) == values)
