@@ -11,9 +11,10 @@ export CCACHE_BASEDIR := $(CURDIR)
 export CMAKE_CXX_COMPILER_LAUNCHER := ccache
 export CMAKE_BUILD_PARALLEL_LEVEL := $(JOBS)
 
-CXX_FILES = $(shell find cli examples include python src tests tools tools -name '*.cpp' -o -name '*.h')
+CXX_FILES = $(shell find cli examples include python src tests tools -name '*.cpp' -o -name '*.h')
 JS_FILES = $(wildcard src/driver/page/*.js)
-TIDY_FILES = $(filter %.cpp,$(CXX_FILES))
+# What the compiler is given, which in a unity build is one file for each layer.
+list_compiled = grep -oP '"file": "\K[^"]+' build/compile_commands.json | grep -v nanobind
 clang = $$(command -v clang-$(1)-22 || echo $(VENV)/clang-$(1))
 
 FIGURES := build/figures
@@ -85,7 +86,7 @@ lint: configure
 	$(VENV)/ruff check --quiet
 	$(VENV)/mypy
 	@echo clang-format; $(call clang,format) --dry-run --Werror $(CXX_FILES) $(JS_FILES)
-	@echo clang-tidy; echo $(TIDY_FILES) | xargs -n 1 -P $(JOBS) $(call clang,tidy) -p build --quiet
+	@echo clang-tidy; $(list_compiled) | xargs -n 1 -P $(JOBS) $(call clang,tidy) -p build --quiet
 
 format:
 	scripts/setup.sh lint

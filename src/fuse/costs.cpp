@@ -9,15 +9,15 @@ namespace tilefold::fuse {
 namespace {
 
 // The middle of a short range, since at its top a remainder such as `100 - n` would seem empty.
-double estimate(const Symbol& symbol) {
+double estimate_symbol(const Symbol& symbol) {
   const auto least = static_cast<double>(symbol.least);
   return std::clamp(kUnknownSize, least, std::ceil((least + static_cast<double>(symbol.most)) / 2));
 }
 
-double estimate(const Factor& factor) {
-  if (factor.op == Factor::Op::Symbol) return estimate(factor.symbol);
-  const double left = fuse::estimate(factor.left);
-  const double right = fuse::estimate(factor.right);
+double estimate_factor(const Factor& factor) {
+  if (factor.op == Factor::Op::Symbol) return estimate_symbol(factor.symbol);
+  const double left = estimate(factor.left);
+  const double right = estimate(factor.right);
   if (factor.op == Factor::Op::FloorDiv || factor.op == Factor::Op::ExactDiv)
     return right == 0 ? 0 : left / right;
   if (factor.op != Factor::Op::Min) return std::max(left, right);
@@ -37,7 +37,7 @@ double estimate(const Size& size) {
   auto sum = static_cast<double>(size.offset());
   for (const Term& term : size.terms()) {
     auto part = static_cast<double>(term.coefficient);
-    for (const Factor& factor : term.factors) part *= estimate(factor);
+    for (const Factor& factor : term.factors) part *= estimate_factor(factor);
     sum += part;
   }
   return sum;

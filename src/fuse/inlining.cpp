@@ -14,7 +14,6 @@ namespace {
 using structured::Buffer;
 using structured::Program;
 using structured::Reducer;
-using structured::Step;
 
 /// An elementwise nest together with the producers that only it uses, which will follow it.
 struct Cone {
@@ -82,13 +81,13 @@ class Inliner {
     }
     for (const BufferId input : program_.inputs) merge_readers(input);
     program_.steps.clear();
-    for (std::optional<Step>& step : steps_) {
+    for (std::optional<structured::Step>& step : steps_) {
       if (step) program_.steps.push_back(std::move(*step));
     }
   }
 
  private:
-  const Step& step_at(int at) const { return steps_[at].value(); }
+  const structured::Step& step_at(int at) const { return steps_[at].value(); }
   const Nest* nest_at(int at) const { return std::get_if<Nest>(&step_at(at)); }
   bool is_constant_step(int at) const { return is_constant_[buffers_written(step_at(at)).front()]; }
 
@@ -99,7 +98,7 @@ class Inliner {
     steps_[at].reset();
   }
 
-  void place(int at, Step step) {
+  void place(int at, structured::Step step) {
     remove(at);
     for (const BufferId buffer : buffers_read(step)) readers_[buffer].insert(at);
     for (const BufferId buffer : buffers_written(step)) writers_[buffer].insert(at);
@@ -294,7 +293,7 @@ class Inliner {
 
   Program& program_;
   const std::vector<bool>& is_constant_;
-  std::vector<std::optional<Step>> steps_;
+  std::vector<std::optional<structured::Step>> steps_;
   std::vector<std::set<int>> readers_, writers_;  ///< positions in `steps_`, by buffer
   std::vector<Cone> cones_;
 };

@@ -156,8 +156,9 @@ class Binder {
   void add(const Control& control) {
     std::vector<Reservation> taken;
     const auto borrow = [&](std::int64_t bytes) {
-      taken.push_back({.offset = arena_.take(bytes), .bytes = bytes});
-      return Address{Address::kArena, taken.back().offset};
+      const std::int64_t offset = arena_.take(bytes);
+      taken.push_back({.offset = offset, .bytes = bytes});
+      return Address{Address::kArena, offset};
     };
     std::vector<Address> spares;
     if (control.flow == Flow::Loop || control.flow == Flow::For) {

@@ -9,7 +9,7 @@ namespace tilefold::runtime {
 namespace {
 
 // Each level of blocks has full ones and a last one, so this is enough for three levels.
-constexpr int kMostBindings = 8;
+constexpr int kMostBodyBindings = 8;
 
 }  // namespace
 
@@ -53,7 +53,7 @@ std::shared_ptr<const Binding> Frame::find_binding() const {
       link(bind_steps(body, body.steps, dims_, context_.threads), context_.services.resolve));
   const std::scoped_lock lock(mutex);
   bindings.insert(bindings.begin(), binding);
-  if (length(bindings) > kMostBindings) bindings.pop_back();
+  if (length(bindings) > kMostBodyBindings) bindings.pop_back();
   return binding;
 }
 

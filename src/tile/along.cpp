@@ -11,7 +11,7 @@ namespace tilefold::tile {
 namespace {
 
 // A lane adds up at most this many elements before they join its total.
-constexpr int kTilesPerRun = 32;
+constexpr int kTilesPerLaneRun = 32;
 
 Values joined(Values first, const Values& second) {
   first.insert(first.end(), second.begin(), second.end());
@@ -80,7 +80,7 @@ class RowSweep {
       lanes = placement_.vector_lanes;
       tile = in_streams(full, step);
     }
-    const std::int64_t run_length = std::int64_t{kTilesPerRun} * lanes;
+    const std::int64_t run_length = std::int64_t{kTilesPerLaneRun} * lanes;
     const Nest& nest = emitter_.nest();
     if (!order_matters(nest) || is_at_most(nest.axes[placement_.lane_axis].extent, run_length))
       return reduce_full_tiles(emitter_, full, lanes, cursor, state, tile);
@@ -122,8 +122,8 @@ class RowSweep {
       inner.at[axis] = index;
       return in_runs(axes.subspan(1), inner, state, update);
     };
-    return reduce_pieces(emitter_, {emitter_.begin(axis), emitter_.end(axis, cursor)}, kTilesPerRun,
-                         start, [&](const Values& total, Range run) {
+    return reduce_pieces(emitter_, {emitter_.begin(axis), emitter_.end(axis, cursor)},
+                         kTilesPerLaneRun, start, [&](const Values& total, Range run) {
                            return sum(total,
                                       builder_.loop(run.begin, run.end, 1, nothing, one_point));
                          });

@@ -12,7 +12,7 @@ namespace tilefold {
 namespace {
 
 using enum Relation;
-using Dims = std::array<std::int64_t, 4>;
+using FourDims = std::array<std::int64_t, 4>;
 
 class FactsTest : public testing::Test {
  protected:
@@ -50,8 +50,8 @@ TEST_F(FactsTest, WhatIsNotProvedIsCheckedAndExplained) {
   facts.require(AtMost, a, a + b, "proved");
   facts.require(Equal, a, b, "they must be equal");
   ASSERT_EQ(facts.checks().size(), 1U);
-  EXPECT_EQ(facts.first_failure(Dims{4, 4}), nullptr);
-  EXPECT_EQ(facts.explain(*facts.first_failure(Dims{3, 4}), Dims{3, 4}),
+  EXPECT_EQ(facts.first_failure(FourDims{4, 4}), nullptr);
+  EXPECT_EQ(facts.explain(*facts.first_failure(FourDims{3, 4}), FourDims{3, 4}),
             "they must be equal, but axis 1 of x is 3 and axis 0 of w is 4");
   EXPECT_THROW(facts.require(Equal, a, b + 1, "impossible"), Error);
 }
@@ -89,7 +89,7 @@ TEST_F(FactsTest, AQuotientMayTurnOutExact) {
 TEST_F(FactsTest, ADivisorThatMayBeZeroIsNotCancelledLater) {
   facts.require(Equal, floor_div(a, b), c, "rule");
   facts.require(Equal, a, b * d, "rule");
-  constexpr Dims kDims{0, 0, 0, 5};
+  constexpr FourDims kDims{0, 0, 0, 5};
   ASSERT_EQ(facts.first_failure(kDims), nullptr);
   EXPECT_EQ(evaluate(known(c), kDims), 0);
   EXPECT_EQ(evaluate(known(d), kDims), 5);
@@ -100,7 +100,7 @@ TEST_F(FactsTest, ADivisorMayBeUnknown) {
   EXPECT_TRUE(exact_quotient(known(a), known(b)));
   EXPECT_TRUE(exact_quotient(known(a), 4));
   EXPECT_EQ(text(a), "a");
-  EXPECT_NE(facts.first_failure(Dims{0, 0}), nullptr);
+  EXPECT_NE(facts.first_failure(FourDims{0, 0}), nullptr);
 }
 
 TEST_F(FactsTest, FactsRemoveChecks) {
@@ -130,7 +130,7 @@ TEST_F(FactsTest, AGuessedRangeStaysOutOfExpressions) {
 
 TEST_F(FactsTest, FactsThatChaseEachOtherComeToRest) {
   assume({"a < b", "b < c", "c < a"});
-  EXPECT_NE(facts.first_failure(Dims{1, 2, 3}), nullptr);
+  EXPECT_NE(facts.first_failure(FourDims{1, 2, 3}), nullptr);
 }
 
 }  // namespace

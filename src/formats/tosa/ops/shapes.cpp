@@ -21,13 +21,13 @@ Value import_dim(Call& call) {
   return shape_value(call.graph(), {x.size(call.axis(x.rank()))});
 }
 
-Value import_concat(Call& call) {
+Value import_concat_shape(Call& call) {
   Shape all;
   for (const Value part : call.operands()) all = graph::joined(std::move(all), size_contents(part));
   return shape_value(call.graph(), all);
 }
 
-Value import_slice(Call& call) {
+Value import_slice_shape(Call& call) {
   const Shape all = size_contents(call.operand(0));
   const auto bound = [&](std::string_view name, int position) {
     const std::optional<Value> given = call.optional_operand(position);
@@ -107,7 +107,7 @@ Family shape_ops() {
           {
               {"tosa.add_shape", binary<(tilefold::operator+)>},
               {"tosa.assert_equal_shape", import_assert_equal},
-              {"tosa.concat_shape", import_concat},
+              {"tosa.concat_shape", import_concat_shape},
               {"tosa.dim", import_dim},
               {"tosa.div_ceil_shape", division<ceil_div>},
               {"tosa.div_floor_shape", division<floor_div>},
@@ -118,7 +118,7 @@ Family shape_ops() {
               {"tosa.min_shape", binary<min>},
               {"tosa.mod_shape", division<floor_mod>},
               {"tosa.mul_shape", binary<(tilefold::operator*)>},
-              {"tosa.slice_shape", import_slice},
+              {"tosa.slice_shape", import_slice_shape},
               {"tosa.sub_shape", binary<(tilefold::operator-)>},
           }};
 }
