@@ -2,9 +2,8 @@
 
 import sys
 
-import traced
-
 import engines
+import traced
 import twins
 from engines import Call, Feeds
 from workload import Workload

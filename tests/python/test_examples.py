@@ -42,7 +42,7 @@ def test_a_pages_code_runs(page, tmp_path):
     """Its Python runs as one script. Then its tilefold commands run on the files that this left."""
     script = "".join(blocks(page, "python"))
     printed = python("-c", script, cwd=tmp_path).stdout.splitlines()
-    for promised in re.findall(r"^ *print\(.*\)  # (.*)$", script, re.MULTILINE):
+    for promised in re.findall(r"^ *print\(.*\)(?:  |\n)# (.*)$", script, re.MULTILINE):
         assert promised in printed
     for line in "".join(blocks(page, "sh")).splitlines():
         if line.startswith("tilefold "):
