@@ -22,22 +22,19 @@ function(tilefold_find_llvm)
   add_library(tilefold_llvm INTERFACE)
   target_include_directories(tilefold_llvm SYSTEM INTERFACE "${includedir}")
 
-  # The shared library takes 45 MB of a process's memory as soon as it is loaded, so the Python
-  # package has just the parts that it uses, where those are to be had.
+  # LLVM's shared library takes 45 MB of a process's memory as soon as it is loaded, and its symbols
+  # could clash with those of another LLVM. So it is only for where the parts are not to be had.
   execute_process(
-    COMMAND "${TILEFOLD_LLVM_CONFIG}" --link-static --libfiles x86codegen orcjit irreader
+    COMMAND "${TILEFOLD_LLVM_CONFIG}" --link-static --libfiles x86codegen aarch64codegen orcjit
+      irreader linker
     OUTPUT_VARIABLE parts OUTPUT_STRIP_TRAILING_WHITESPACE ERROR_QUIET)
   separate_arguments(parts)
   find_library(zlib z NO_CACHE)
   find_library(zstd zstd NO_CACHE)
   if(parts AND zlib AND zstd)
-    set(is_package "$<STREQUAL:$<TARGET_PROPERTY:TYPE>,MODULE_LIBRARY>")
-    foreach(part IN LISTS parts zlib zstd)
-      target_link_libraries(tilefold_llvm INTERFACE "$<${is_package}:${part}>")
-    endforeach()
-    set(library "$<$<NOT:${is_package}>:${library}>")
+    set(library ${parts} "${zlib}" "${zstd}")
   endif()
-  target_link_libraries(tilefold_llvm INTERFACE "${library}")
+  target_link_libraries(tilefold_llvm INTERFACE ${library})
 endfunction()
 
 tilefold_find_llvm()

@@ -6,11 +6,11 @@ find_package(nanobind CONFIG REQUIRED)
 set(package "${PROJECT_BINARY_DIR}/python/tilefold")
 nanobind_add_module(tilefold_python NOMINSIZE NB_SUPPRESS_WARNINGS NB_DOMAIN tilefold
   native/arrays.cpp native/cuda_arrays.cpp native/module.cpp native/recording.cpp)
-target_link_libraries(tilefold_python PRIVATE tilefold_driver Python::NumPy)
+target_link_libraries(tilefold_python PRIVATE tilefold_internals Python::NumPy)
 target_compile_definitions(tilefold_python PRIVATE TILEFOLD_VERSION="${PROJECT_VERSION}")
 target_link_options(tilefold_python PRIVATE "LINKER:--exclude-libs,ALL,--gc-sections")
 set_target_properties(tilefold_python PROPERTIES
-  OUTPUT_NAME _native LIBRARY_OUTPUT_DIRECTORY "${package}")
+  OUTPUT_NAME _native LIBRARY_OUTPUT_DIRECTORY "${package}" INSTALL_RPATH "$ORIGIN")
 
 # With these links the build folder holds a package that can be imported as it is.
 file(GLOB_RECURSE files CONFIGURE_DEPENDS RELATIVE "${CMAKE_CURRENT_SOURCE_DIR}/tilefold"

@@ -30,7 +30,7 @@ die() {
 stage() {
   rm -rf "$staged"/{include,wheels}
   mkdir -p "$staged/include"
-  cp -pr /usr/include/{fmt,nlohmann,protozero} "$staged/include"
+  cp -pr /usr/include/{fmt,nlohmann,protozero,xxhash.h} "$staged/include"
   .venv/bin/pip download "${pip_options[@]}" --dest "$staged/wheels" --only-binary=:all: \
     --python-version "${FOR_PYTHON:-3.12}" --platform=manylinux{2014,_2_27,_2_28}_x86_64
   echo "Staged $(du -sh "$staged" | cut -f1) in $staged, for Python ${FOR_PYTHON:-3.12}."

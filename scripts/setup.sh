@@ -64,7 +64,7 @@ install_system() {
     return
   fi
   apt_install g++ cmake ninja-build ccache libfmt-dev libprotozero-dev libzip-dev \
-    libcli11-dev nlohmann-json3-dev libgtest-dev zlib1g-dev libzstd-dev
+    libcli11-dev nlohmann-json3-dev libgtest-dev libxxhash-dev zlib1g-dev libzstd-dev
   install_llvm
   python_can 'import ensurepip, os, sysconfig; os.stat(sysconfig.get_path("include") + "/Python.h")' ||
     apt_install python3-dev python3-venv

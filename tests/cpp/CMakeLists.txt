@@ -1,7 +1,6 @@
 find_package(GTest REQUIRED)
 
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS "${CMAKE_CURRENT_SOURCE_DIR}/*_test.cpp")
-get_property(layers GLOBAL PROPERTY TILEFOLD_LAYERS)
 
 add_executable(tilefold_tests ${sources})
 set_target_properties(tilefold_tests PROPERTIES UNITY_BUILD_MODE GROUP)
@@ -10,5 +9,5 @@ foreach(source IN LISTS sources)
   get_filename_component(group "${folder}" NAME)
   set_source_files_properties("${source}" PROPERTIES UNITY_GROUP "${group}")
 endforeach()
-target_link_libraries(tilefold_tests PRIVATE ${layers} GTest::gtest_main)
+target_link_libraries(tilefold_tests PRIVATE tilefold_internals tilefold_formats_npy GTest::gtest_main)
 add_test(NAME tilefold_tests COMMAND tilefold_tests)

@@ -1,0 +1,16 @@
+#pragma once
+
+#include <array>
+#include <cstdint>
+#include <string>
+#include <string_view>
+
+namespace tilefold {
+
+/// Tells bytes apart, and shows damage. It is no defence against an attacker.
+using Digest = std::array<std::uint64_t, 2>;
+
+Digest digest(std::string_view bytes);
+std::string to_hex(const Digest& digest);
+
+}  // namespace tilefold
