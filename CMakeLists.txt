@@ -48,7 +48,7 @@ target_compile_options(tilefold_options INTERFACE
   -Wall -Wextra -Wno-missing-field-initializers -ffp-contract=off)
 
 include(cmake/Layers.cmake)
-include(cmake/Page.cmake)
+include(cmake/Embed.cmake)
 
 # The runtime, which a compiled library carries with it.
 tilefold_layer(support)
@@ -58,7 +58,8 @@ tilefold_layer(routines USES support)
 set_source_files_properties(src/routines/avx2.cpp src/routines/baseline.cpp PROPERTIES
   SKIP_UNITY_BUILD_INCLUSION ON)
 tilefold_layer(runtime USES shape routines)
-set(runtime_layers tilefold_support tilefold_shape tilefold_routines tilefold_runtime)
+tilefold_layer(deploy USES runtime)
+set(runtime_layers tilefold_support tilefold_shape tilefold_routines tilefold_runtime tilefold_deploy)
 include(cmake/Runtime.cmake)
 if(TILEFOLD_RUNTIME_ONLY)
   return()
@@ -69,6 +70,7 @@ tilefold_layer(structured USES shape routines)
 tilefold_layer(fuse USES structured)
 tilefold_layer(tile USES fuse runtime)
 tilefold_layer(backend/common USES tile)
+target_compile_definitions(tilefold_backend_common PRIVATE TILEFOLD_VERSION="${PROJECT_VERSION}")
 if(TILEFOLD_LLVM)
   include(cmake/Llvm.cmake)
   tilefold_layer(backend/cpu USES backend/common LIBRARIES tilefold_llvm WITHOUT without_llvm.cpp)
@@ -84,9 +86,10 @@ tilefold_layer(formats/onnx USES formats/common)
 tilefold_layer(formats/onnx_export USES graph)
 tilefold_layer(formats/tosa USES formats/common formats/mlir)
 tilefold_layer(formats/traced USES formats/common)
-tilefold_layer(driver USES formats/linalg formats/onnx formats/onnx_export formats/tosa
+tilefold_layer(driver USES deploy formats/linalg formats/onnx formats/onnx_export formats/tosa
   formats/traced backend/cpu backend/gpu LIBRARIES nlohmann_json::nlohmann_json)
 tilefold_embed_page(tilefold_driver)
+tilefold_embed_c_header(tilefold_driver)
 include(cmake/Library.cmake)
 
 # Only the command reads NumPy's files, so the library needs no libzip.

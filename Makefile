@@ -13,7 +13,7 @@ export CCACHE_BASEDIR := $(CURDIR)
 export CMAKE_CXX_COMPILER_LAUNCHER := ccache
 export CMAKE_BUILD_PARALLEL_LEVEL := $(JOBS)
 
-CXX_FILES = $(shell find cli examples include python src tests tools -name '*.cpp' -o -name '*.h')
+CXX_FILES = $(shell find cli examples include python src tests tools -name '*.cpp' -o -name '*.[ch]') bench/drive.c
 JS_FILES = $(wildcard src/driver/page/*.js)
 # What the compiler is given, which in a unity build is one file for each layer.
 list_compiled = grep -oP '"file": "\K[^"]+' build/compile_commands.json | grep -v nanobind
@@ -37,7 +37,7 @@ EXPORT_TESTS := $(wildcard tests/python/test_traced_*.py) \
 .PHONY: test test-avx512 test-slow test-mlir test-page test-sanitize test-install test-all
 .PHONY: test-reference test-tflite test-torch-mlir test-gpu test-without-llvm test-export
 .PHONY: test-staged test-exhaustive test-torch bench-torch exports test-models bench-models
-.PHONY: gpu-stage gpu
+.PHONY: test-threads test-emulated gpu-stage gpu
 .NOTPARALLEL:
 
 build: configure
@@ -99,6 +99,22 @@ test-sanitize:
 	cmake --build build-sanitize
 	$(CTEST) build-sanitize
 
+test-threads:
+	scripts/setup.sh system
+	cmake -S . -B build-threads -G Ninja -DTILEFOLD_TESTS=ON -DTILEFOLD_CLI=OFF \
+	  -DCMAKE_CXX_FLAGS='-g1 -fsanitize=thread' --log-level=WARNING
+	cmake --build build-threads --target tilefold_tests
+	TILEFOLD_NUM_THREADS=4 TILEFOLD_CACHE_DIR=$$(mktemp -dp build-threads) \
+	  setarch -R build-threads/tests/cpp/tilefold_tests --gtest_filter='Concurrency.*:Thread*:-*Fork*'
+
+# Saved models on AArch64, and on x86-64 processors that lack what they need.
+test-emulated: build
+	scripts/setup.sh emulated
+	cmake -S . -B build-arm -G Ninja -DTILEFOLD_RUNTIME_ONLY=ON -DCMAKE_SYSTEM_NAME=Linux \
+	  -DCMAKE_CXX_COMPILER=aarch64-linux-gnu-g++ -DCMAKE_CXX_FLAGS=-O1 --log-level=WARNING
+	cmake --build build-arm
+	$(RUN) -m pytest -q -n $(JOBS) --one-in $(ONE_IN) -m emulated tests/python/test_emulated.py
+
 test-install:
 	scripts/setup.sh dev
 	rm -rf build-install
@@ -143,6 +159,7 @@ test-staged:
 	$(call test_without_llvm,build-staged)
 
 test-all: test test-mlir test-page test-avx512 test-sanitize test-slow test-install
+test-all: test-threads test-emulated
 test-all: test-staged test-exhaustive test-torch test-models
 test-all: test-reference test-tflite test-torch-mlir test-gpu test-without-llvm test-export
 
@@ -177,6 +194,7 @@ bench: bench-setup
 	$(RUN) bench/race.py bench/held_out/*.onnxtxt $(call figures,held_out)
 	$(RUN) bench/limits.py --json $(FIGURES)/limits.json
 	$(RUN) bench/minilm.py --json $(FIGURES)/minilm.json
+	$(RUN) bench/saved.py --json $(FIGURES)/saved.json
 
 bench-sweep: bench-setup
 	$(RUN) bench/sweep.py $(call figures,sweep)
@@ -208,4 +226,4 @@ bench-chart:
 	  --section 'The sweep' $(FIGURES)/sweep.json
 
 clean:
-	rm -rf build build-sanitize build-install build-gpu build-without-llvm build-staged
+	rm -rf build build-*

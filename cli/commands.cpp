@@ -58,10 +58,21 @@ void write_text(const std::filesystem::path& path, const std::string& text) {
   }
 }
 
+Model open_model(const Request& request) {
+  const Options& options = request.options;
+  if (!has_extension(request.model, ".so")) return compile(request.model, options);
+  if (!options.outputs.empty() || !options.assume.empty() || options.assume_finite ||
+      !options.isa.empty() || !options.entry.empty() || options.device != "cpu") {
+    fail("{}: a library is compiled already, so it takes no option of the compiler's but --threads",
+         request.model.string());
+  }
+  return load(request.model, {.threads = options.threads});
+}
+
 }  // namespace
 
 int run(const Request& request) {
-  const Model model = compile(request.model, request.options);
+  const Model model = open_model(request);
   const bool to_array = has_extension(request.output, ".npy");
   if (to_array && model.outputs().size() != 1) {
     fail(
@@ -113,7 +124,7 @@ int check(const Request& request) {
 
 int bench(const Request& request) {
   std::optional<Model> model;
-  const double compiling = milliseconds([&] { model = compile(request.model, request.options); });
+  const double compiling = milliseconds([&] { model = open_model(request); });
   const NamedTensors inputs = trial_inputs(*model, request);
   const auto call = [&] { model->run(inputs); };
   const double first = milliseconds(call);
@@ -127,6 +138,12 @@ int bench(const Request& request) {
              model->compilations());
   fmt::print("median      {:10.4g} ms of {} calls\n", times[times.size() / 2], times.size());
   fmt::print("fastest     {:10.4g} ms\n", times.front());
+  return EXIT_SUCCESS;
+}
+
+int compile_library(const Request& request) {
+  for (const auto& path : compile(request.model, request.options).save(request.output, request.saving))
+    fmt::print("wrote {}\n", path.string());
   return EXIT_SUCCESS;
 }
 

@@ -10,6 +10,7 @@ int run(const Request& request);
 int explain(const Request& request);
 int check(const Request& request);
 int bench(const Request& request);
+int compile_library(const Request& request);
 int lower(const Request& request);
 
 }  // namespace tilefold::cli

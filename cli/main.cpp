@@ -2,6 +2,7 @@
 
 #include <CLI/CLI.hpp>
 #include <charconv>
+#include <csignal>
 #include <cstdio>
 #include <cstdlib>
 #include <exception>
@@ -40,12 +41,8 @@ void set_size(Invention& invention, const std::string& setting) {
 }
 
 void add_model_options(CLI::App& command, Request& request) {
-  command.add_option("model", request.model, "An ONNX file, or MLIR text with TOSA ops")
+  command.add_option("model", request.model, "An ONNX file or MLIR text with TOSA ops, or to run, a library")
       ->required()
-      ->type_name("FILE");
-  command
-      .add_option("inputs", request.inputs,
-                  "NAME=FILE.npy, a .npy file for the next input, or a .npz file of named inputs")
       ->type_name("FILE");
   command.add_option("--entry", request.options.entry, "The function of an MLIR module to compile")
       ->type_name("NAME");
@@ -65,6 +62,23 @@ void add_model_options(CLI::App& command, Request& request) {
       ->check(at_least(1));
   command.add_option("--isa", request.options.isa, "A cap on the instruction set")
       ->check(CLI::IsMember({"avx2", "avx512"}));
+}
+
+void add_inputs_option(CLI::App& command, Request& request) {
+  command
+      .add_option("inputs", request.inputs,
+                  "NAME=FILE.npy, a .npy file for the next input, or a .npz file of named inputs")
+      ->type_name("FILE");
+}
+
+void add_saving_options(CLI::App& command, Request& request) {
+  command.add_option("-o,--output", request.output, "A .so or .o file. A header goes beside it")
+      ->required()
+      ->type_name("FILE");
+  command.add_option("--target", request.saving.target, "The processor; by default, this one")
+      ->check(CLI::IsMember({"avx2", "avx512", "neon"}));
+  command.add_flag("--weights-beside", request.saving.weights_beside,
+                   "Give the weights a file of their own");
 }
 
 void add_invention_options(CLI::App& command, Invention& invention) {
@@ -134,6 +148,7 @@ int execute(int argc, char** argv) {
     CLI::App& added = *app.add_subcommand(name, help)->footer("");
     added.callback([&chosen, command] { chosen = command; });
     add_model_options(added, request);
+    if (command != compile_library) add_inputs_option(added, request);
     return added;
   };
 
@@ -154,6 +169,7 @@ int execute(int argc, char** argv) {
       ->capture_default_str();
   add_level_option(add("lower", lower, "Print the model at one level of the compiler, or as ONNX"),
                    request);
+  add_saving_options(add("compile", compile_library, "Write a library that needs no compiler"), request);
 
   try {
     app.parse(argc, argv);
@@ -169,6 +185,7 @@ int execute(int argc, char** argv) {
 }  // namespace tilefold::cli
 
 int main(int argc, char** argv) {
+  std::signal(SIGXFSZ, SIG_IGN);  // A file that may grow no more is then an error like any other.
   try {
     const int status = tilefold::cli::execute(argc, argv);
     if (std::fflush(stdout) == 0) return status;

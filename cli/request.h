@@ -23,6 +23,7 @@ struct Invention {
 struct Request {
   std::filesystem::path model;
   Options options;
+  SaveOptions saving;
   std::vector<std::string> inputs;  ///< NAME=FILE or FILE
   Invention invention;
   std::filesystem::path output;

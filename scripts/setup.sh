@@ -6,6 +6,7 @@
 #   scripts/setup.sh mlir     that, and the programs of MLIR 19 and 22
 #   scripts/setup.sh page     that, and Chromium
 #   scripts/setup.sh gpu      that, OpenCL on the CPU, a checker for it, and NVIDIA's compiler library
+#   scripts/setup.sh emulated that, QEMU, and a compiler for AArch64
 #   scripts/setup.sh bench    that, and the peers in the race
 #   scripts/setup.sh estimators   that, and scikit-learn with its exporter
 #   scripts/setup.sh iree     that, and the peer on TOSA files
@@ -137,7 +138,8 @@ case ${1:-} in
   mlir) install_dev; install_mlir ;;
   page) install_dev; install_chromium ;;
   gpu) install_dev; apt_install ocl-icd-libopencl1 pocl-opencl-icd oclgrind; pip_install nvrtc ;;
+  emulated) install_dev; apt_install g++-aarch64-linux-gnu qemu-user ;;
   bench | estimators | iree) install_dev; pip_install "$1" ;;
   reference | tflite | torch | torch-mlir) install_dev; install_apart "$1" ;;
-  *) echo "usage: $0 system|dev|lint|mlir|page|gpu|bench|estimators|iree|reference|tflite|torch|torch-mlir" >&2; exit 2 ;;
+  *) echo "usage: $0 system|dev|lint|mlir|page|gpu|emulated|bench|estimators|iree|reference|tflite|torch|torch-mlir" >&2; exit 2 ;;
 esac

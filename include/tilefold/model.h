@@ -17,6 +17,7 @@
 
 namespace tilefold {
 
+class Callable;
 namespace traced {
 class Recording;
 }
@@ -44,6 +45,20 @@ struct Options {
   std::string device = "cpu";
   /// Where the external data of an ONNX model is, if the model is given as bytes.
   std::filesystem::path data_folder;
+};
+
+struct SaveOptions {
+  /// "avx2", "avx512" or "neon". Empty is this processor, within the model's `Options::isa`.
+  std::string target;
+  /// Whether the weights get a file of their own, as they do in any case above 1 GiB.
+  bool weights_beside = false;
+};
+
+struct LoadOptions {
+  int threads = 0;  ///< as in Options
+  /// Where the weights are, if they have a file of their own and it is not beside the library.
+  std::filesystem::path weights;
+  std::function<void()> poll;  ///< as in Options
 };
 
 /// A fixed size, or an expression in named sizes such as "batch*heads".
@@ -134,6 +149,12 @@ class Model {
   /// it, under its name with ".data" added.
   void save_onnx(const std::filesystem::path& path, const NamedTensors& inputs = {}) const;
 
+  /// Writes a library (".so") or an object file (".o") that runs the model on a processor without
+  /// the compiler, and beside it a C header. A target that this machine cannot link for gets an
+  /// object file. Returns the paths of all that it wrote, that file's first.
+  std::vector<std::filesystem::path> save(const std::filesystem::path& path,
+                                          const SaveOptions& options = {}) const;
+
   /// Makes a few calls with `inputs`, and gives their report with each kernel's time.
   Report profile(const NamedTensors& inputs) const;
 
@@ -141,13 +162,10 @@ class Model {
   int compilations() const;
 
  private:
-  struct State;
-  explicit Model(std::shared_ptr<const State> state) : state_(std::move(state)) {}
-  friend Model compile(const std::filesystem::path& path, const Options& options);
-  friend Model compile(std::span<const std::byte> bytes, const Options& options);
-  friend Model compile(const traced::Recording& recording, const Options& options);
+  friend struct ModelAccess;
+  explicit Model(std::shared_ptr<const Callable> callable) : callable_(std::move(callable)) {}
 
-  std::shared_ptr<const State> state_;
+  std::shared_ptr<const Callable> callable_;
 };
 
 /// The tensor, or if it is on a device a copy of it in host memory, once its elements are ready.
@@ -157,5 +175,9 @@ Tensor to_host(const Tensor& tensor);
 /// must not change while the model lives; bytes are copied.
 Model compile(const std::filesystem::path& path, const Options& options = {});
 Model compile(std::span<const std::byte> bytes, const Options& options = {});
+
+/// Opens a library that `Model::save` wrote, and so runs its code. The model can be called, but has
+/// no graph to explain, lower, evaluate or save.
+Model load(const std::filesystem::path& path, const LoadOptions& options = {});
 
 }  // namespace tilefold

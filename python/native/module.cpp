@@ -205,9 +205,20 @@ nb::bytes lower(const Binding& self, int level, const nb::dict& feeds) {
   return nb::bytes(bytes.data(), bytes.size());
 }
 
+std::filesystem::path to_path(const nb::bytes& path) {
+  return std::string_view(path.c_str(), path.size());
+}
+
 void save_onnx(const Binding& self, const nb::bytes& path, const nb::dict& feeds) {
-  const std::filesystem::path file(std::string_view(path.c_str(), path.size()));
+  const std::filesystem::path file = to_path(path);
   self.with_feeds(feeds, [&](const auto& inputs) { self.model().save_onnx(file, inputs); });
+}
+
+nb::list save(const Binding& self, const nb::bytes& path, std::string target, bool weights_beside) {
+  const std::filesystem::path file = to_path(path);
+  return to_list(
+      without_gil([&] { return self.model().save(file, {std::move(target), weights_beside}); }),
+      [](const std::filesystem::path& written) { return nb::bytes(written.c_str()); });
 }
 
 /// Lets Ctrl-C end a loop. Taking the GIL is slow if another thread has it, so that is done seldom.
@@ -246,6 +257,12 @@ Binding compile_piece(const nb::bytes& model, const nb::bytes& folder, Options o
   return compile_source(model, false, options);
 }
 
+Binding load_library(const nb::bytes& path, int threads, const nb::bytes& weights) {
+  const std::filesystem::path file = to_path(path);
+  const LoadOptions options{threads, to_path(weights), check_signals};
+  return Binding(without_gil([&] { return load(file, options); }));
+}
+
 void define_error(nb::module_& module) {
   const nb::object type = checked(PyErr_NewExceptionWithDoc(
       "tilefold.Error", "A mistake in a model, its inputs or the options.", nullptr, nullptr));
@@ -277,6 +294,7 @@ void define_module(nb::module_& module) {
   module.def("compile", compile_source);
   module.def("compile_piece", compile_piece);
   module.def("compile_recording", compile_recording);
+  module.def("load", load_library);
   nb::class_<Binding>(module, "Model")
       .def("inputs", infos<&Model::inputs>)
       .def("optional_inputs", infos<&Model::optional_inputs>)
@@ -291,6 +309,7 @@ void define_module(nb::module_& module) {
       .def("explain", explain)
       .def("profile", profile)
       .def("lower", lower)
+      .def("save", save)
       .def("save_onnx", save_onnx);
 }
 

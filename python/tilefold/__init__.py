@@ -16,6 +16,7 @@ from tilefold._cuda import DeviceArray
 from tilefold._definitions.definition import Definition, define
 from tilefold._definitions.reducer import Reducer
 from tilefold._jit import jit
+from tilefold._load import load
 from tilefold._model import Model, TensorInfo
 from tilefold._native import Error
 from tilefold._native import version as __version__
@@ -35,7 +36,7 @@ __array_api_version__ = _API_VERSIONS[-1]
 __array_namespace_info__ = _NamespaceInfo
 
 __all__ = ["Error", "KernelInfo", "Model", "Report", "TensorInfo", "__version__", "compile", "jit"]
-__all__ += ["DeviceArray"]
+__all__ += ["DeviceArray", "load"]
 __all__ += ["assemble", "loop", "view"]
 __all__ += ["Definition", "Reducer", "define", "ops"]
 __all__ += ["product_tiles", "tiles"]

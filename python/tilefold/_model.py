@@ -4,13 +4,14 @@ import numbers
 import os
 from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, Literal
 
 import numpy as np
 from numpy.typing import NDArray
 
 from tilefold import _native
-from tilefold._options import encoded_path
+from tilefold._options import encoded_path, refuse
 from tilefold._report import KernelInfo, Report
 
 if TYPE_CHECKING:
@@ -41,7 +42,7 @@ class TensorInfo:
 
 
 class Model:
-    """What `compile` gives. Any number of threads may call it at once.
+    """What `compile` and `load` give. Any number of threads may call it at once.
 
     An input is a NumPy array or scalar, or anything in host memory that offers DLPack or the buffer
     protocol. It is never written, and is not copied if it is contiguous. Outputs are new NumPy
@@ -136,6 +137,31 @@ class Model:
     ) -> None:
         """Writes `to_onnx` to a file. Weights too large for it go beside it, with ".data"."""
         self._native.save_onnx(encoded_path(path, "the path"), _as_dict(feeds or {}))
+
+    def save(
+        self,
+        path: str | os.PathLike[str],
+        *,
+        target: Literal["avx2", "avx512", "neon"] | None = None,
+        weights_beside: bool = False,
+    ) -> list[Path]:
+        """Writes a library that runs the model at any size without the compiler, and a C header.
+
+        Args:
+            path: A ".so" file, which takes a C compiler to link, or a ".o" file.
+            target: The processor; by default, this one. "neon" always gives a ".o" file.
+            weights_beside: Give the weights a file of their own, as they get anyway above 1 GiB.
+
+        Returns:
+            The files that were written, the library first.
+        """
+        if target not in (None, "avx2", "avx512", "neon"):
+            refuse("target", 'None, "avx2", "avx512" or "neon"', target)
+        if weights_beside not in (False, True):
+            refuse("weights_beside", "True or False", weights_beside)
+        file = encoded_path(path, "the path")
+        written = self._native.save(file, target or "", bool(weights_beside))
+        return [Path(os.fsdecode(name)) for name in written]
 
     def __repr__(self) -> str:
         inputs, outputs = (", ".join(map(str, infos)) for infos in (self.inputs, self.outputs))

@@ -56,8 +56,7 @@ def checked_options(
 ) -> _native.Options:
     if not isinstance(device, str):
         refuse("device", '"cpu", "cuda" or "opencl"', device)
-    if threads is not None and not (isinstance(threads, numbers.Integral) and threads >= 1):
-        refuse("threads", "None or an integer of at least 1", threads)
+    cap = thread_cap(threads)
     if entry is not None and not (isinstance(entry, str) and entry):
         refuse("entry", "None or the name of a function", entry)
     for name, flag in (("assume_finite", assume_finite), ("precompile", precompile)):
@@ -65,12 +64,19 @@ def checked_options(
             refuse(name, "True or False", flag)
     if isa not in (None, "avx2", "avx512"):
         refuse("isa", 'None, "avx2" or "avx512"', isa)
-    cap = min(int(threads or 0), _MOST_THREADS)
     names = output_names(outputs)
     facts = strings(assume, "assume", '["batch <= 64"]')
     return _native.Options(
         cap, names, bool(precompile), isa or "", facts, bool(assume_finite), entry or "", device
     )
+
+
+def thread_cap(threads: object) -> int:
+    if threads is None:
+        return 0
+    if not (isinstance(threads, numbers.Integral) and int(threads) >= 1):
+        refuse("threads", "None or an integer of at least 1", threads)
+    return min(int(threads), _MOST_THREADS)
 
 
 def output_names(outputs: object) -> list[str]:

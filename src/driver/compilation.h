@@ -16,6 +16,7 @@ struct Source {
   formats::Model model;
   Options options;
   std::shared_ptr<Backend> backend;
+  bool is_for_saving = false;
 };
 
 /// A model taken through every level, under one set of assumptions about its calls.

@@ -40,16 +40,6 @@ std::shared_ptr<Backend> backend_for(Level level, const std::shared_ptr<Backend>
   return printer->language() == own->language() ? own : printer;
 }
 
-void check_place(const Tensor& tensor, Backend& backend, std::string_view what,
-                 std::string_view name) {
-  const std::optional<CudaPlace>& place = tensor.cuda();
-  if (!place || (backend.weights() && backend.weights()->device().cuda_number() == place->device))
-    return;
-  fail(
-      R"({0} {1:?} is on CUDA device {2}, but the model is not: compile it with device "cuda:{2}")",
-      what, name, place->device);
-}
-
 Tensor to_host(const Tensor& tensor) {
   const std::optional<CudaPlace>& place = tensor.cuda();
   if (!place) return tensor;

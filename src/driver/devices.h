@@ -3,7 +3,6 @@
 // Which back end a model gets, and the tensors that are on a device.
 
 #include <memory>
-#include <string_view>
 
 #include "backend/common/backend.h"
 #include "tilefold/model.h"
@@ -16,10 +15,6 @@ std::shared_ptr<Backend> make_backend(const Options& options);
 /// A back end that prints the level, which is one of code: `own` if that does.
 std::shared_ptr<Backend> backend_for(Level level, const std::shared_ptr<Backend>& own,
                                      const Options& options);
-
-/// An Error that starts with `what`, unless the tensor is the host's or on the back end's device.
-void check_place(const Tensor& tensor, Backend& backend, std::string_view what,
-                 std::string_view name);
 
 /// Waits for the work on the place's stream, if there can be any. It throws no Error.
 void wait_for(const CudaPlace& place);

@@ -1,7 +1,6 @@
 #include "driver/dispatcher.h"
 
 #include <algorithm>
-#include <array>
 #include <utility>
 
 #include "support/containers.h"
@@ -18,30 +17,6 @@ std::vector<int> required_slots(const formats::Model& model) {
   return slots;
 }
 
-/// The first rung that declines the guess.
-int rung_without(const Check& guess) { return static_cast<int>(guess.confidence) + 1; }
-
-/// Builds each rung that some call could reach.
-void build_ladder(const Specialization& specialization) {
-  std::array<bool, Specialization::kRungs> is_reached{true};
-  for (int index = 0; index < Specialization::kRungs; ++index) {
-    if (!is_reached[index]) continue;
-    const Specialization::Rung& rung = specialization.rung(index);
-    if (std::holds_alternative<Specialization::Refuted>(rung)) is_reached[index + 1] = true;
-    const auto* compilation = std::get_if<Compilation>(&rung);
-    if (compilation == nullptr) continue;
-    for (const Check& check : compilation->program.facts.checks()) {
-      if (check.confidence != Confidence::Certain) is_reached[rung_without(check)] = true;
-    }
-  }
-}
-
-const Specialization::Rung& first_unrefuted(const Specialization& specialization) {
-  int index = 0;
-  while (std::holds_alternative<Specialization::Refuted>(specialization.rung(index))) ++index;
-  return specialization.rung(index);
-}
-
 void select_inputs(Dispatch& dispatch, Arguments arguments, const Pins& pins) {
   dispatch.inputs = arguments.tensors;
   if (!contains(pins, Pin::Contents)) return;
@@ -52,29 +27,16 @@ void select_inputs(Dispatch& dispatch, Arguments arguments, const Pins& pins) {
   dispatch.inputs = dispatch.remaining;
 }
 
-/// Binds the call's sizes, and gives the first of the compilation's guesses that they break, if
-/// any.
-const Check* broken_guess(const Compilation& compilation, Dispatch& dispatch) {
-  const Facts& facts = compilation.program.facts;
-  dispatch.dims =
-      bind_dims(compilation.program.signature, dispatch.inputs, length(facts.dim_names()));
-  facts.choose(dispatch.dims);
-  const Check* failure = facts.first_failure(dispatch.dims);
-  if (failure != nullptr && failure->confidence == Confidence::Certain) {
-    throw Error(facts.explain(*failure, dispatch.dims));
-  }
-  return failure;
-}
-
 /// The rung that either admits the call or needs more of it pinned. The last one guesses nothing.
 const Specialization::Rung& climb(const Specialization& specialization, Dispatch& dispatch) {
   for (int index = 0;;) {
     const Specialization::Rung& rung = specialization.rung(index);
     if (std::holds_alternative<Pins>(rung)) return rung;
     if (const auto* compilation = std::get_if<Compilation>(&rung)) {
-      const Check* guess = broken_guess(*compilation, dispatch);
-      if (guess == nullptr) return rung;
-      index = rung_without(*guess);
+      const std::optional<int> next =
+          try_rung(compilation->program.signature, compilation->executable.runner(), dispatch);
+      if (!next) return rung;
+      index = *next;
     } else {
       ++index;
     }
@@ -90,7 +52,7 @@ Dispatcher::Dispatcher(Source source)
   formats::check_supported(source_.model, source_.options.outputs);
   formats::check_assumptions(source_.model, source_.options.assume);
   if (!source_.options.precompile) return;
-  build_ladder(root_);
+  root_.reachable();
   prepare_for_optional_inputs();
 }
 
@@ -115,16 +77,15 @@ void Dispatcher::prepare_for_optional_inputs() {
   };
   for (Pins pins(inputs.size()); pins_only_defaults(pins);) {
     const auto specialization = specialize({every_slot_, defaults_}, pins);
-    const auto* raised = std::get_if<Pins>(&first_unrefuted(*specialization));
+    const auto* raised = std::get_if<Pins>(&specialization->usual());
     if (raised == nullptr) return;
     pins = *raised;
   }
 }
 
-const Specialization::Rung& Dispatcher::usual() const { return first_unrefuted(root_); }
-
-Dispatch Dispatcher::dispatch(Arguments arguments) const {
-  Dispatch dispatch;
+CompiledCall Dispatcher::dispatch(Arguments arguments) const {
+  CompiledCall dispatch;
+  std::shared_ptr<const Specialization> owner;
   if (arguments.slots.size() != required_.size()) {
     if (!defaults_.empty()) {
       dispatch.completed = defaults_;
@@ -132,15 +93,16 @@ Dispatch Dispatcher::dispatch(Arguments arguments) const {
         dispatch.completed[arguments.slots[i]] = arguments.tensors[i];
       arguments = {every_slot_, dispatch.completed};
     }
-    dispatch.owner = specialize(arguments, Pins(arguments.slots.size()));
+    owner = specialize(arguments, Pins(arguments.slots.size()));
   }
   while (true) {
-    const Specialization& specialization = dispatch.owner ? *dispatch.owner : root_;
+    const Specialization& specialization = owner ? *owner : root_;
     select_inputs(dispatch, arguments, specialization.pins());
     const Specialization::Rung& rung = climb(specialization, dispatch);
+    dispatch.owner = owner;
     dispatch.compilation = std::get_if<Compilation>(&rung);
     if (dispatch.compilation != nullptr) return dispatch;
-    dispatch.owner = specialize(arguments, std::get<Pins>(rung));
+    owner = specialize(arguments, std::get<Pins>(rung));
   }
 }
 
@@ -162,7 +124,7 @@ std::shared_ptr<const Specialization> Dispatcher::specialize(Arguments arguments
   std::rotate(recent_.begin(), found, found + 1);
   std::shared_ptr<const Specialization> specialization = recent_.front();
   lock.unlock();
-  if (source_.options.precompile) build_ladder(*specialization);
+  if (source_.options.precompile) specialization->reachable();
   return specialization;
 }
 

@@ -10,15 +10,8 @@
 
 namespace tilefold {
 
-/// A compilation whose checks a call passes, and what to run it on.
-struct Dispatch {
+struct CompiledCall : Dispatch {
   const Compilation* compilation = nullptr;
-  std::vector<std::int64_t> dims;
-  /// The arguments that are not compiled in: the call's own, or else those in one of the vectors.
-  std::span<const Tensor> inputs;
-  std::vector<Tensor> completed, remaining;
-  /// Keeps `compilation` alive, should it be evicted during the call.
-  std::shared_ptr<const Specialization> owner;
 };
 
 /// Finds or makes the compilation for each call of a model. All members may be called concurrently.
@@ -30,13 +23,13 @@ class Dispatcher {
   explicit Dispatcher(Source source);
 
   const Source& source() const { return source_; }
-  /// The slots of the inputs that have no default.
-  std::span<const int> required() const { return required_; }
   /// What the usual call gets: a compilation, or else the pins that it cannot be made without.
-  const Specialization::Rung& usual() const;
+  const Specialization::Rung& usual() const { return root_.usual(); }
+  /// The ladder for the required inputs, with nothing pinned.
+  const Specialization& root() const { return root_; }
 
   /// Arguments that break a rule of the model are an Error.
-  Dispatch dispatch(Arguments arguments) const;
+  CompiledCall dispatch(Arguments arguments) const;
 
  private:
   void prepare_for_optional_inputs();
@@ -44,7 +37,7 @@ class Dispatcher {
 
   Source source_;
   std::vector<int> required_;
-  Specialization root_;  // for the required inputs, with nothing pinned
+  Specialization root_;
   // By slot, for a precompiled model with optional inputs; otherwise empty.
   std::vector<int> every_slot_;
   std::vector<Tensor> defaults_;

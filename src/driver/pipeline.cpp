@@ -8,7 +8,6 @@
 
 #include "driver/report.h"
 #include "fuse/kernels.h"
-#include "runtime/runner.h"
 #include "support/containers.h"
 #include "support/thread_pool.h"
 #include "tile/schedule.h"
@@ -88,6 +87,7 @@ Report Executable::explain(const KnownDims& dims, const Profile* profile) const 
 const fuse::Kernels& Executable::kernels() const { return state_->kernels; }
 const tile::Schedule& Executable::schedule() const { return state_->schedule; }
 const runtime::Plan& Executable::plan() const { return state_->runner.plan(); }
+runtime::Runner& Executable::runner() const { return state_->runner; }
 Backend& Executable::backend() const { return *state_->backend; }
 
 std::string Executable::kernel_text() const { return to_string(state_->kernels); }

@@ -8,7 +8,7 @@
 #include <vector>
 
 #include "backend/common/backend.h"
-#include "runtime/execute.h"
+#include "runtime/runner.h"
 #include "structured/program.h"
 #include "tilefold/model.h"
 #include "tilefold/tensor.h"
@@ -42,6 +42,7 @@ class Executable {
   /// Its plan has moved to `plan()`, whose buffers the first call may be changing.
   const tile::Schedule& schedule() const;
   const runtime::Plan& plan() const;
+  runtime::Runner& runner() const;
   Backend& backend() const;
 
   std::string kernel_text() const;

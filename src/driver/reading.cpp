@@ -1,5 +1,6 @@
 #include "driver/reading.h"
 
+#include <elf.h>
 #include <strings.h>
 
 #include <memory>
@@ -16,6 +17,8 @@ namespace {
 
 /// The name matters only for text that starts wrongly, which then gets the right parser's error.
 bool is_mlir(std::string_view bytes, const std::filesystem::path& extension) {
+  if (bytes.starts_with(ELFMAG))
+    fail("this is a compiled library and no model's source: `load` and `tilefold run` open it");
   mlir::refuse_binary(bytes);
   return mlir::starts_as_text(bytes) || strcasecmp(extension.c_str(), ".mlir") == 0;
 }

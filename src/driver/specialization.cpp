@@ -65,6 +65,26 @@ const Specialization::Rung& Specialization::rung(int index) const {
   return *rungs_[index];
 }
 
+const Specialization::Rung& Specialization::usual() const {
+  int index = 0;
+  while (std::holds_alternative<Refuted>(rung(index))) ++index;
+  return rung(index);
+}
+
+std::array<const Specialization::Rung*, kRungs> Specialization::reachable() const {
+  std::array<const Rung*, kRungs> reached{&rung(0)};
+  const auto reach = [&](int index) { reached[index] = &rung(index); };
+  for (int index = 0; index < kRungs; ++index) {
+    if (std::get_if<Refuted>(reached[index])) reach(index + 1);
+    const auto* compilation = std::get_if<Compilation>(reached[index]);
+    if (compilation == nullptr) continue;
+    for (const Check& check : compilation->program.facts.checks()) {
+      if (check.confidence != Confidence::Certain) reach(rung_without(check));
+    }
+  }
+  return reached;
+}
+
 std::unique_ptr<const Specialization::Rung> Specialization::build(int index) const {
   const formats::ImportOptions assumed = assumptions(index);
   std::optional<graph::Graph> graph;
@@ -83,7 +103,8 @@ std::unique_ptr<const Specialization::Rung> Specialization::build(int index) con
 
 formats::ImportOptions Specialization::assumptions(int index) const {
   formats::ImportOptions assumed{.needed = static_cast<Confidence>(index),
-                                 .assume = source_.options.assume,
+                                 .trusts_names = source_.is_for_saving,
+ .assume = source_.options.assume,
                                  .outputs = source_.options.outputs};
   for (int i = 0; i < length(pins_); ++i) {
     const formats::Declaration& input = source_.model.inputs[slots_[i]];

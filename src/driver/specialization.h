@@ -9,27 +9,20 @@
 #include <variant>
 #include <vector>
 
+#include "deploy/dispatch.h"
 #include "driver/compilation.h"
 #include "tilefold/tensor.h"
 
 namespace tilefold {
-
-/// What a call passes: `tensors[i]` for the model's input number `slots[i]`. Slots ascend.
-struct Arguments {
-  std::span<const int> slots;
-  std::span<const Tensor> tensors;
-};
 
 /// How much of an argument is fixed at compile time. Each includes those before it.
 enum class Pin : std::uint8_t { Nothing, Rank, Shape, Contents };
 using Pins = std::vector<Pin>;
 
 /// The compilations for those calls that pass the same inputs and agree in what is pinned. They
-/// form a ladder, with a rung for each Confidence that guesses may need to have, and each is made
-/// at first need. All members may be called concurrently.
+/// form a ladder, whose rungs are made at first need. All members may be called concurrently.
 class Specialization {
  public:
-  static constexpr int kRungs = static_cast<int>(Confidence::Certain) + 1;
   /// The rung's guesses contradict the model, so it serves no call.
   struct Refuted {};
   /// `Pins` means that the model cannot be compiled until these are fixed.
@@ -41,6 +34,10 @@ class Specialization {
   bool serves(Arguments arguments, const Pins& pins) const;
   const Pins& pins() const { return pins_; }
   const Rung& rung(int index) const;
+  /// The lowest rung that is not refuted.
+  const Rung& usual() const;
+  /// Builds each rung that some call could reach. The others are null.
+  std::array<const Rung*, kRungs> reachable() const;
 
  private:
   std::unique_ptr<const Rung> build(int index) const;

@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "runtime/binder.h"
+#include "runtime/guard_pages.h"
 #include "shape/integers.h"
 #include "support/containers.h"
 #include "support/error.h"
@@ -220,6 +221,8 @@ BoundPass Binder::bound(const Pass& pass) const {
   BoundPass result{.function = pass.function,
                    .buffers = mapped(pass.buffers, [&](BufferId id) { return addresses_[id]; }),
                    .sizes = evaluate(pass.sizes, dims_)};
+  if (has_guard_pages())
+    result.buffer_bytes = mapped(pass.buffers, [&](BufferId id) { return bytes(id); });
   for (int k = 0; k < length(pass.sizes); ++k) {
     if (plan_.facts.is_local(pass.sizes[k]))
       result.moving_sizes.emplace_back(k, without_block_sizes(pass.sizes[k]));

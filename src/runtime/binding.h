@@ -36,6 +36,7 @@ struct BoundPass {
   routines::Offer offer = nullptr;  ///< for top-k, in place of the code
   std::int64_t element_bytes = 0;   ///< for top-k
   std::vector<Address> buffers;
+  std::vector<std::int64_t> buffer_bytes;  ///< only with guard pages
   std::vector<std::int64_t> sizes;
   /// Those of the sizes that mention a local symbol, by position. Each run evaluates them anew.
   std::vector<std::pair<int, Size>> moving_sizes;

@@ -5,6 +5,7 @@
 #include <functional>
 
 #include "runtime/control.h"
+#include "runtime/guard_pages.h"
 #include "runtime/scopes.h"
 #include "runtime/selection.h"
 #include "shape/integers.h"
@@ -88,6 +89,13 @@ void run_block(const Launch& launch, Bases bases, Dims dims, std::int64_t block,
   }
 }
 
+void run_on_cores(const Launch& launch, Bases bases, Dims dims) {
+  const auto task = [&](std::int64_t block, int worker) {
+    run_block(launch, bases, dims, block, worker);
+  };
+  parallel_for(launch.blocks.count, launch.threads, std::cref(task));
+}
+
 void run_on_device(const DeviceLaunch& launch, Bases bases, const Context& context) {
   const auto buffers =
       mapped(launch.pass.buffers, [&](const Address& address) { return locate(address, bases); });
@@ -147,10 +155,8 @@ void execute(const Binding& binding, Bases bases, const Context& context) {
     match(
         work,
         [&](const Launch& launch) {
-          const auto task = [&](std::int64_t block, int worker) {
-            run_block(launch, bases, context.dims, block, worker);
-          };
-          parallel_for(launch.blocks.count, launch.threads, std::cref(task));
+          if (!has_guard_pages()) return run_on_cores(launch, bases, context.dims);
+          behind_guard_pages(launch, bases, [&](const Launch& guarded) { run_on_cores(guarded, bases, context.dims); });
         },
         [&](const DeviceLaunch& launch) { run_on_device(launch, bases, context); },
         [&](const BoundCall& call) { run_call(call, bases, context); },

@@ -6,6 +6,7 @@
 #include <span>
 #include <string>
 #include <string_view>
+#include <tuple>
 #include <vector>
 
 #include "shape/solver.h"
@@ -54,7 +55,8 @@ struct Unreachable : std::exception {
 class Facts {
  public:
   /// Guesses that are less sure than `needed` are declined.
-  explicit Facts(Confidence needed = Confidence::Certain) : needed_(needed) {}
+  explicit Facts(Confidence needed) : needed_(needed) {}
+  Facts() = default;
 
   /// A new Dim symbol. `meaning` is for errors, as in `axis 1 of input "x"`.
   Size add_dim(std::string name, std::string meaning);
@@ -115,6 +117,9 @@ class Facts {
   const std::vector<Choice>& choices() const { return choices_; }
   const std::vector<std::string>& dim_names() const { return names_; }
 
+  /// All that a call needs, to save and to restore. What was proved is not among it.
+  auto for_calls() { return std::tie(names_, meanings_, checks_, choices_, locals_); }
+
  private:
   struct OpenBody {
     std::vector<Check> checks;
@@ -129,7 +134,7 @@ class Facts {
   bool guess_for_all_trips(const Condition& condition, Confidence confidence);
   [[noreturn]] void fail_always(const Check& check) const;
 
-  Confidence needed_;
+  Confidence needed_ = Confidence::Certain;
   std::vector<std::string> names_, meanings_;
   std::vector<Check> checks_;
   std::vector<Choice> choices_;

@@ -9,9 +9,9 @@ namespace {
 
 /// The folders of the process's groups for one controller and of all their ancestors, any of which
 /// may hold a limit.
-std::vector<std::string> group_folders(const std::string& controller) {
+std::vector<std::string> group_folders(const std::string& top, const std::string& controller) {
   std::vector<std::string> folders;
-  std::ifstream groups("/proc/self/cgroup");
+  std::ifstream groups(top + "/proc/self/cgroup");
   std::string id, controllers, path;
   while (std::getline(groups, id, ':') && std::getline(groups, controllers, ':') &&
          std::getline(groups, path)) {
@@ -19,7 +19,7 @@ std::vector<std::string> group_folders(const std::string& controller) {
     if (!unified && ("," + controllers + ",").find("," + controller + ",") == std::string::npos) {
       continue;
     }
-    const std::string root = unified ? "/sys/fs/cgroup" : "/sys/fs/cgroup/" + controller;
+    const std::string root = top + "/sys/fs/cgroup" + (unified ? "" : "/" + controller);
     path += '/';
     for (std::size_t end = 0; end < path.size(); ++end) {
       if (path[end] == '/') folders.push_back(root + path.substr(0, end + 1));
@@ -46,18 +46,18 @@ void tighten(std::optional<double>& limit, std::optional<double> other) {
 
 }  // namespace
 
-std::optional<double> cgroup_memory_bytes() {
+std::optional<double> cgroup_memory_bytes(const std::string& top) {
   std::optional<double> limit;
-  for (const std::string& folder : group_folders("memory")) {
+  for (const std::string& folder : group_folders(top, "memory")) {
     tighten(limit, read_limit(folder + "memory.max"));
     tighten(limit, read_limit(folder + "memory.limit_in_bytes"));
   }
   return limit;
 }
 
-std::optional<double> cgroup_processors() {
+std::optional<double> cgroup_processors(const std::string& top) {
   std::optional<double> limit;
-  for (const std::string& folder : group_folders("cpu")) {
+  for (const std::string& folder : group_folders(top, "cpu")) {
     tighten(limit, ratio(read_limit(folder + "cpu.max"), read_limit(folder + "cpu.max", 1)));
     tighten(limit, ratio(read_limit(folder + "cpu.cfs_quota_us"),
                          read_limit(folder + "cpu.cfs_period_us")));

@@ -15,6 +15,12 @@ class InternalError : public Error {
       : Error(fmt::format("internal error, please report it: {}", what)) {}
 };
 
+/// A mistake in a text. Its message starts with "line:column: ", to follow the file's name.
+class PlacedError : public Error {
+ public:
+  using Error::Error;
+};
+
 /// Reports a mistake of the user's.
 template <typename... Args>
 [[noreturn]] void fail(fmt::format_string<Args...> format, Args&&... args) {

@@ -8,6 +8,7 @@
 #include <algorithm>
 #include <cerrno>
 #include <cstdio>
+#include <random>
 #include <system_error>
 
 #include "support/error.h"
@@ -48,17 +49,25 @@ void let_go_of_pages(const std::shared_ptr<const void>& owner) {
     madvise(const_cast<void*>(owner.get()), mapping->size, MADV_DONTNEED);
 }
 
-void write_file(const std::filesystem::path& path, std::span<const std::string_view> parts) {
-  const std::filesystem::path draft = path.parent_path() / fmt::format(".tilefold{}", gettid());
-  std::FILE* file = std::fopen(draft.c_str(), "wbx");
+DraftFile::DraftFile(std::filesystem::path path, std::span<const std::string_view> parts)
+    : path_(std::move(path)),
+      draft_(path_.parent_path() / fmt::format(".tilefold{:08x}", std::random_device()())) {
+  std::FILE* file = std::fopen(draft_.c_str(), "wbxe");
   if (file == nullptr) throw Error(std::generic_category().message(errno));
   const bool is_written = std::ranges::all_of(parts, [&](std::string_view part) {
     return part.empty() || std::fwrite(part.data(), 1, part.size(), file) == part.size();
   });
-  if (std::fclose(file) == 0 && is_written && std::rename(draft.c_str(), path.c_str()) == 0) return;
+  if (std::fclose(file) == 0 && is_written) return;
   const std::string cause = std::generic_category().message(errno);
-  std::remove(draft.c_str());
+  std::remove(draft_.c_str());
   throw Error(cause);
+}
+
+DraftFile::~DraftFile() { std::remove(draft_.c_str()); }
+
+void DraftFile::commit() const {
+  if (std::rename(draft_.c_str(), path_.c_str()) != 0)
+    throw Error(std::generic_category().message(errno));
 }
 
 }  // namespace tilefold

@@ -21,8 +21,25 @@ Bytes map_file(const std::filesystem::path& path);
 /// read again.
 void let_go_of_pages(const std::shared_ptr<const void>& owner);
 
+/// A file that has been written, but appears under its name only at `commit`. An Error gives the
+/// reason alone.
+class DraftFile {
+ public:
+  DraftFile(std::filesystem::path path, std::span<const std::string_view> parts);
+  DraftFile(const DraftFile&) = delete;
+  DraftFile& operator=(const DraftFile&) = delete;
+  ~DraftFile();
+
+  void commit() const;
+
+ private:
+  std::filesystem::path path_, draft_;
+};
+
 /// The file appears whole or not at all. An Error gives the reason alone.
-void write_file(const std::filesystem::path& path, std::span<const std::string_view> parts);
+inline void write_file(const std::filesystem::path& path, std::span<const std::string_view> parts) {
+  DraftFile(path, parts).commit();
+}
 inline void write_file(const std::filesystem::path& path,
                        std::initializer_list<std::string_view> parts) {
   write_file(path, std::span(parts));

@@ -2,6 +2,7 @@
 
 #include <array>
 #include <cstdint>
+#include <span>
 #include <string>
 #include <string_view>
 
@@ -11,6 +12,8 @@ namespace tilefold {
 using Digest = std::array<std::uint64_t, 2>;
 
 Digest digest(std::string_view bytes);
+/// Of the parts, one after another.
+Digest digest(std::span<const std::string_view> parts);
 std::string to_hex(const Digest& digest);
 
 }  // namespace tilefold

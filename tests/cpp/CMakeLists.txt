@@ -11,3 +11,5 @@ foreach(source IN LISTS sources)
 endforeach()
 target_link_libraries(tilefold_tests PRIVATE tilefold_internals tilefold_formats_npy GTest::gtest_main)
 add_test(NAME tilefold_tests COMMAND tilefold_tests)
+set_tests_properties(tilefold_tests PROPERTIES
+  ENVIRONMENT "TILEFOLD_CACHE_DIR=${PROJECT_BINARY_DIR}/cache")

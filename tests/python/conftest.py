@@ -23,6 +23,8 @@ def pytest_configure(config):
     device, make_options = config.getoption("device"), _native.Options
     # PoCL compiles a quarter faster if it need not vectorise.
     os.environ.setdefault("POCL_WORK_GROUP_METHOD", "loops")
+    # Many tests have kernels in common, and the user's own cache is left alone.
+    os.environ.setdefault("TILEFOLD_CACHE_DIR", str(config.rootpath / "build" / "cache"))
     if config.getoption("exported"):
         importlib.import_module("exported").reroute(setattr)
     if device != "cpu":

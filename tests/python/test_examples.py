@@ -27,12 +27,26 @@ def test_the_cpp_example_that_builds_a_graph():
     assert execute(BUILD / "examples" / "build_graph").stdout.startswith("0 1 0 \n")
 
 
-def test_cpp_example(tmp_path):
+def assert_examples_run_models(folder, tmp_path):
     path = tmp_path / "softmax.onnx"
     onnx.save(parse("g (float[m, n] x) => (float[m, n] y) { y = Softmax(x) }"), path)
-    printed = execute(BUILD / "examples" / "run_model", path).stdout.split()
-    expected = [0.268941, 0.731059, 0.090031, 0.244728, 0.665241]
-    assert list(map(float, printed)) == pytest.approx(expected, abs=2e-6)
+    printed = [execute(folder / name, path).stdout for name in ("run_model", "run_from_c")]
+    expected = [0.268941, 0.731059] + [0.090031, 0.244728, 0.665241] * 2
+    assert list(map(float, " ".join(printed).split())) == pytest.approx(expected, abs=2e-6)
+
+
+def test_the_c_and_cpp_examples(tmp_path):
+    assert_examples_run_models(BUILD / "examples", tmp_path)
+
+
+def test_the_examples_build_against_the_installed_tree(tmp_path):
+    prefix, out = tmp_path / "prefix", tmp_path / "out"
+    execute("cmake", "--install", BUILD, "--prefix", tmp_path / "first")
+    (tmp_path / "first").rename(prefix)
+    execute("cmake", "-S", ROOT / "examples", "-B", out, "-GNinja", f"-DCMAKE_PREFIX_PATH={prefix}")
+    execute("cmake", "--build", out)
+    assert_examples_run_models(out, tmp_path)
+    execute(prefix / "bin" / "tilefold", "compile", "softmax.onnx", "-o", "s.so", cwd=tmp_path)
 
 
 @pytest.mark.parametrize(

@@ -99,6 +99,11 @@ class Pieces:
     def save_onnx(self, path: bytes, feeds: Values, /) -> NoReturn:
         self.lower(0, feeds)
 
+    def save(self, path: bytes, target: str, weights_beside: bool, /) -> NoReturn:
+        nodes = [node for step in self._steps if isinstance(step, Foreign) for node in step.nodes]
+        with naming(self._file):
+            raise Error(f"a library cannot fall back, but ONNX Runtime runs {', '.join(nodes)}")
+
     def _pass_through(
         self,
         feeds: Values,

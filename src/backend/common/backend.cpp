@@ -1,10 +1,7 @@
 #include "backend/common/backend.h"
 
-#include <fmt/core.h>
-
-#include <algorithm>
-
 #include "support/containers.h"
+#include "support/hash.h"
 
 namespace tilefold {
 
@@ -14,14 +11,13 @@ std::vector<void*> Backend::compile(const tile::Schedule& schedule,
       mapped(functions, [&](int function) { return to_string(schedule.functions[function]); });
   const std::scoped_lock lock(mutex_);
   std::vector<int> missing;
+  std::set<std::string_view> seen;
   for (int i = 0; i < length(functions); ++i) {
-    const auto is_same = [&](int earlier) { return texts[earlier] == texts[i]; };
-    if (!by_text_.contains(texts[i]) && std::ranges::none_of(missing, is_same))
-      missing.push_back(i);
+    if (!by_text_.contains(texts[i]) && seen.insert(texts[i]).second) missing.push_back(i);
   }
   if (!missing.empty()) {
     const std::vector<Job> jobs = mapped(missing, [&](int i) {
-      return Job{&schedule.functions[functions[i]], fmt::format("kernel{}", functions_++)};
+      return Job{&schedule.functions[functions[i]], "kernel_" + to_hex(digest(texts[i]))};
     });
     Progress progress(poll);
     const std::vector<void*> code = load(jobs, progress);

@@ -41,7 +41,7 @@ class Backend {
  protected:
   struct Job {
     const tile::Function* function;
-    std::string name;
+    std::string name;  ///< depends on the function alone
   };
 
  private:
@@ -52,7 +52,6 @@ class Backend {
   std::atomic<int> compilations_ = 0;
   std::mutex mutex_;
   std::map<std::string, void*> by_text_;
-  int functions_ = 0;
   std::set<std::string> variants_;  ///< by the text of the first function of each
 };
 

@@ -5,6 +5,7 @@
 #include <atomic>
 #include <optional>
 
+#include "backend/common/kernel_cache.h"
 #include "backend/cpu/emit.h"
 #include "backend/cpu/llvm.h"
 #include "support/containers.h"
@@ -27,10 +28,14 @@ class LlvmBackend final : public Backend {
  private:
   std::vector<void*> load(std::span<const Job> jobs, Progress& progress) override {
     std::vector<std::string> objects(jobs.size());
+    const KernelCache cache;
+    const std::string compiler = fmt::format("LLVM {} for {} {} {}\n", llvm_version(),
+                                             machine_.triple, machine_.cpu, machine_.features);
     std::atomic<int> done = 0;
     parallel_for(length(jobs), available_threads(), [&](std::int64_t k, int worker) {
       if (worker == 0) progress.report("generating code", done, length(jobs));
-      objects[k] = compile_ir(source(*jobs[k].function, jobs[k].name), machine_);
+      const std::string ir = source(*jobs[k].function, jobs[k].name);
+      objects[k] = cache.get(compiler + ir, [&] { return compile_ir(ir, machine_); });
       ++done;
     });
     if (!loader_) loader_.emplace();

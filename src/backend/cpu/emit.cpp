@@ -48,7 +48,7 @@ class FunctionWriter {
                 out_.named("getelementptr ptr, ptr %buffers, i64 {}", buffer));
     }
     write(function_.body);
-    if (needs_fence_) write_store_fence(out_);
+    if (needs_fence_) write_store_fence(out_, machine_);
     out_.line("ret void");
     return std::move(out_).finish(fmt::format(
         R"(define void @{0}(ptr %buffers, ptr %sizes, ptr %ranges) nounwind "prefer-vector-width"="{1}" "min-legal-vector-width"="{1}")",

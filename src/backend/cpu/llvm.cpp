@@ -4,6 +4,7 @@
 #include <llvm-c/Core.h>
 #include <llvm-c/IRReader.h>
 #include <llvm-c/LLJIT.h>
+#include <llvm-c/Linker.h>
 #include <llvm-c/Target.h>
 #include <llvm-c/TargetMachine.h>
 
@@ -14,8 +15,6 @@
 
 namespace tilefold::cpu {
 namespace {
-
-constexpr const char* kTriple = "x86_64-unknown-linux-gnu";
 
 template <typename T>
 std::unique_ptr<T, void (*)(T*)> owned(T* pointer, void (*dispose)(T*)) {
@@ -43,6 +42,10 @@ void initialize() {
     LLVMInitializeX86Target();
     LLVMInitializeX86TargetMC();
     LLVMInitializeX86AsmPrinter();
+    LLVMInitializeAArch64TargetInfo();
+    LLVMInitializeAArch64Target();
+    LLVMInitializeAArch64TargetMC();
+    LLVMInitializeAArch64AsmPrinter();
   });
 }
 
@@ -50,25 +53,26 @@ LLVMMemoryBufferRef buffer_of(const std::string& bytes) {
   return LLVMCreateMemoryBufferWithMemoryRangeCopy(bytes.data(), bytes.size(), "kernel");
 }
 
-}  // namespace
-
-std::string host_features() { return take_message(LLVMGetHostCPUFeatures()); }
-
-std::string compile_ir(const std::string& ir, const Machine& machine, Output output) {
-  initialize();
+/// The context owns the module.
+LLVMModuleRef parse(LLVMContextRef context, const std::string& ir) {
   char* message = nullptr;
-  const auto context = owned(LLVMContextCreate(), LLVMContextDispose);
-  LLVMModuleRef module = nullptr;  // The context owns it.
-  check(LLVMParseIRInContext(context.get(), buffer_of(ir), &module, &message), message);
+  LLVMModuleRef module = nullptr;
+  check(LLVMParseIRInContext(context, buffer_of(ir), &module, &message), message);
   check(LLVMVerifyModule(module, LLVMReturnStatusAction, &message), message);
+  return module;
+}
 
+std::string generate(LLVMModuleRef module, const Machine& machine, Output output) {
+  initialize();
+  const char* const triple = machine.triple.c_str();
+  char* message = nullptr;
   LLVMTargetRef target = nullptr;
-  check(LLVMGetTargetFromTriple(kTriple, &target, &message), message);
+  check(LLVMGetTargetFromTriple(triple, &target, &message), message);
   const auto generator =
-      owned(LLVMCreateTargetMachine(target, kTriple, machine.cpu.c_str(), machine.features.c_str(),
+      owned(LLVMCreateTargetMachine(target, triple, machine.cpu.c_str(), machine.features.c_str(),
                                     LLVMCodeGenLevelDefault, LLVMRelocPIC, LLVMCodeModelSmall),
             LLVMDisposeTargetMachine);
-  LLVMSetTarget(module, kTriple);
+  LLVMSetTarget(module, triple);
   LLVMSetModuleDataLayout(
       module, owned(LLVMCreateTargetDataLayout(generator.get()), LLVMDisposeTargetData).get());
 
@@ -78,6 +82,41 @@ std::string compile_ir(const std::string& ir, const Machine& machine, Output out
         message);
   const auto bytes = owned(result, LLVMDisposeMemoryBuffer);
   return {LLVMGetBufferStart(result), LLVMGetBufferSize(result)};
+}
+
+}  // namespace
+
+std::string host_features() { return take_message(LLVMGetHostCPUFeatures()); }
+
+std::string llvm_version() {
+  unsigned major = 0, minor = 0, patch = 0;
+  LLVMGetVersion(&major, &minor, &patch);
+  return fmt::format("{}.{}.{}", major, minor, patch);
+}
+
+std::string compile_ir(const std::string& ir, const Machine& machine, Output output) {
+  const auto context = owned(LLVMContextCreate(), LLVMContextDispose);
+  return generate(parse(context.get(), ir), machine, output);
+}
+
+std::string compile_together(const std::vector<std::string>& modules,
+                             const std::map<std::string, std::string_view>& arrays,
+                             const std::string& exported, const Machine& machine) {
+  const auto context = owned(LLVMContextCreate(), LLVMContextDispose);
+  LLVMModuleRef all = LLVMModuleCreateWithNameInContext("model", context.get());
+  for (const std::string& ir : modules)
+    ensure(!LLVMLinkModules2(all, parse(context.get(), ir)), "LLVM cannot link a model's modules");
+  for (const auto& [name, bytes] : arrays) {
+    LLVMSetInitializer(LLVMGetNamedGlobal(all, name.c_str()),
+                       LLVMConstStringInContext2(context.get(), bytes.data(), bytes.size(), true));
+  }
+  for (LLVMValueRef it = LLVMGetFirstGlobal(all); it; it = LLVMGetNextGlobal(it))
+    LLVMSetLinkage(it, LLVMInternalLinkage);
+  for (LLVMValueRef it = LLVMGetFirstFunction(all); it; it = LLVMGetNextFunction(it)) {
+    if (!LLVMIsDeclaration(it)) LLVMSetLinkage(it, LLVMInternalLinkage);
+  }
+  LLVMSetLinkage(LLVMGetNamedFunction(all, exported.c_str()), LLVMExternalLinkage);
+  return generate(all, machine, Output::Object);
 }
 
 Loader::Loader()

@@ -11,13 +11,31 @@
 namespace tilefold::cpu {
 
 Machine generic_machine(const std::string& isa) {
-  if (isa == "avx2") return {"x86-64-v3", "", {.vector_bytes = 32, .vector_registers = 16}};
-  if (isa == "avx512") return {"x86-64-v4", "", {.vector_bytes = 64, .vector_registers = 32}};
-  fail(R"(isa must be "avx2" or "avx512", but is {:?})", isa);
+  constexpr const char* kX86 = "x86_64-unknown-linux-gnu";
+  constexpr tile::Target kNarrow{.vector_bytes = 32, .vector_registers = 16};
+  constexpr tile::Target kWide{.vector_bytes = 64, .vector_registers = 32};
+  if (isa == "avx2") return {kX86, "x86-64-v3", "", {"AVX2"}, kNarrow};
+  if (isa == "avx512") return {kX86, "x86-64-v4", "", {"AVX-512"}, kWide};
+  // LLVM makes two registers of each vector, and NEON has twice as many.
+  if (isa == "neon") return {"aarch64-unknown-linux-gnu", "generic", "+neon", {"NEON"}, kNarrow};
+  fail(R"(the target must be "avx2", "avx512" or "neon", but is {:?})", isa);
+}
+
+Machine machines_like_host(const std::string& isa) {
+  Machine machine = host_machine(isa);
+  machine.features.clear();
+  if (machine.target.has_byte_dot_products) {
+    const bool is_wide = machine.target.vector_bytes == 64;
+    machine.features = is_wide ? "+avx512vnni" : "+avxvnni";
+    machine.needs.emplace_back(is_wide ? "AVX-512 VNNI" : "AVX-VNNI");
+  }
+  return machine;
 }
 
 Machine host_machine(const std::string& isa) {
-  const bool may_be_wide = generic_machine(isa.empty() ? "avx512" : isa).target.vector_bytes == 64;
+  if (!isa.empty() && isa != "avx2" && isa != "avx512")
+    fail(R"(isa must be "avx2" or "avx512", but is {:?})", isa);
+  const bool may_be_wide = isa != "avx2";
   const std::string features = host_features() + ",";
   const auto has = [&](const std::string& feature) {
     return features.find("+" + feature + ",") != std::string::npos;

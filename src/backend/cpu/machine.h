@@ -1,6 +1,7 @@
 #pragma once
 
 #include <string>
+#include <vector>
 
 #include "tile/target.h"
 
@@ -8,9 +9,11 @@ namespace tilefold::cpu {
 
 /// A processor to generate code for.
 struct Machine {
-  std::string cpu, features;  ///< as LLVM names them
+  std::string triple, cpu, features;  ///< as LLVM names them
+  std::vector<std::string> needs;     ///< as a saved model names and checks them
   tile::Target target;
 
+  bool is_arm() const { return triple.starts_with("aarch64"); }
   /// Whether vectors of 8- and 16-bit elements can be loaded and stored under a mask.
   bool masks_small_elements() const { return target.vector_bytes == 64; }
 };
@@ -21,7 +24,10 @@ struct Machine {
 /// of one that has it, and LLVM splits each vector in two. That is for tests.
 Machine host_machine(const std::string& isa);
 
-/// Any processor with this instruction set.
+/// Tuned as that, but with no more features than the schedules count on.
+Machine machines_like_host(const std::string& isa);
+
+/// Any processor with this instruction set, which may be "neon" too.
 Machine generic_machine(const std::string& isa);
 
 }  // namespace tilefold::cpu

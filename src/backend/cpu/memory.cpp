@@ -243,7 +243,8 @@ void write_store_past_cache(Writer& out, const Strided& place, std::span<const V
       [&] { store_all("align 1"); });
 }
 
-void write_store_fence(Writer& out) {
+void write_store_fence(Writer& out, const Machine& machine) {
+  if (machine.is_arm()) return out.line("fence release");
   out.declare("declare void @llvm.x86.sse.sfence()");
   out.line("call void @llvm.x86.sse.sfence()");
 }

@@ -27,7 +27,7 @@ void write_store(Writer& out, const Machine& machine, const Strided& place, cons
 /// The vectors of a `tile::StorePastCache`. Others see them only after a fence.
 void write_store_past_cache(Writer& out, const Strided& place, std::span<const Vector> vectors,
                             const Vector& wish);
-void write_store_fence(Writer& out);
+void write_store_fence(Writer& out, const Machine& machine);
 Vector write_gather(Writer& out, const std::string& buffer, DType element, const Vector& offsets,
                     const std::optional<Vector>& mask);
 Vector write_distance(Writer& out, const std::string& from, const std::string& to, DType element);

@@ -4,6 +4,7 @@
 #include <cstdlib>
 #include <memory>
 
+#include "backend/common/kernel_cache.h"
 #include "support/containers.h"
 #include "support/error.h"
 
@@ -36,10 +37,16 @@ Nvrtc::Nvrtc(int driver_major)
   // NVRTC asks for this by name as it compiles, and its own folder need not be on the library path.
   int major = 0, minor = 0;
   version_(&major, &minor);
-  library_.load_neighbour(fmt::format("libnvrtc-builtins.so.{}.{}", major, minor));
+  release_ = fmt::format("{}.{}", major, minor);
+  library_.load_neighbour("libnvrtc-builtins.so." + release_);
 }
 
 std::string Nvrtc::compile(const std::string& text, int capability) const {
+  return KernelCache().get(fmt::format("NVRTC {} for sm_{}\n{}", release_, capability, text),
+                           [&] { return compile_anew(text, capability); });
+}
+
+std::string Nvrtc::compile_anew(const std::string& text, int capability) const {
   Program program = nullptr;
   if (const int error = create_(&program, text.c_str(), "kernel.cu", 0, nullptr, nullptr))
     fail("NVRTC: {}", error_text_(error));

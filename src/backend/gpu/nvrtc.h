@@ -18,6 +18,9 @@ class Nvrtc {
  private:
   using Program = void*;
 
+  std::string compile_anew(const std::string& text, int capability) const;
+
+  std::string release_;
   Library library_;
   int (*version_)(int*, int*) = library_["nvrtcVersion"];
   const char* (*error_text_)(int) = library_["nvrtcGetErrorString"];

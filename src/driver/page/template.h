@@ -4,7 +4,7 @@
 
 namespace tilefold::page {
 
-/// page.html with its style and its scripts, as cmake/Page.cmake puts them together.
+/// page.html with its style and its scripts, as cmake/Embed.cmake puts them together.
 extern const std::string_view kTemplate;
 
 }  // namespace tilefold::page

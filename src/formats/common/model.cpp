@@ -91,7 +91,7 @@ InputValues add_inputs(const Model& model, const ImportOptions& options, graph::
 
 /// Assumptions come first, so that a call which breaks one is refused before it breaks a guess.
 void add_input_facts(const Model& model, const InputValues& values,
-                     const std::vector<std::string>& assumptions, Facts& facts) {
+                     const ImportOptions& options, Facts& facts) {
   std::vector<NamedSize> axes;
   for (int k = 0; k < length(model.inputs); ++k) {
     if (values[k]) {
@@ -100,13 +100,18 @@ void add_input_facts(const Model& model, const InputValues& values,
       add_open_axes(model.inputs[k], {tensor->shape().begin(), tensor->shape().end()}, axes);
     }
   }
-  for (const std::string& text : assumptions) assume(facts, text, axes);
+  for (const std::string& text : options.assume) assume(facts, text, axes);
 
   std::map<std::string_view, Size> first_named;
   const std::vector<std::string>& names = facts.dim_names();
   for (int id = 0; id < length(names); ++id) {
     const Size& first = first_named.emplace(names[id], Symbol::dim(id)).first->second;
-    facts.guess(Relation::Equal, first, Symbol::dim(id), Confidence::Plausible);
+    if (options.trusts_names) {
+      facts.require(Relation::Equal, first, Symbol::dim(id),
+                    fmt::format("the axes named {:?} must be equal", names[id]));
+    } else {
+      facts.guess(Relation::Equal, first, Symbol::dim(id), Confidence::Plausible);
+    }
   }
 }
 
@@ -129,7 +134,7 @@ graph::Graph import(const Model& model, const ImportOptions& options, const Poll
   graph::Graph graph(options.needed);
   graph.set_poll(poll);
   const InputValues inputs = add_inputs(model, options, graph);
-  add_input_facts(model, inputs, options.assume, graph.facts());
+  add_input_facts(model, inputs, options, graph.facts());
   const std::vector<int> outputs = chosen_outputs(model, options.outputs);
   add_outputs(graph, mapped(outputs, [&](int k) { return model.outputs[k].name; }),
               model.build(graph, inputs, outputs));

@@ -54,6 +54,8 @@ std::string list_unsupported(const std::map<std::string, int>& counts);
 struct ImportOptions {
   /// How sure a guess must be.
   Confidence needed = Confidence::Certain;
+  /// Whether it is a rule, and no guess, that axes with one name are equal.
+  bool trusts_names = false;
   /// The user's facts about the inputs' named sizes.
   std::vector<std::string> assume;
   /// Inputs with known contents. They are not inputs of the graph.

@@ -43,7 +43,7 @@ std::string spelled(const ElementType& type) {
 }  // namespace
 
 SourceError::SourceError(std::string_view text, Position position, std::string_view message)
-    : Error(fmt::format("{}:{}: {}\n{}", position.line, position.column, message,
+    : PlacedError(fmt::format("{}:{}: {}\n{}", position.line, position.column, message,
                         excerpt(text, position))) {}
 
 void fail_at(const Module& module, Position position, std::string_view message) {

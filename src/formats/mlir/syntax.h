@@ -12,7 +12,7 @@
 #include <vector>
 
 #include "support/file.h"
-#include "tilefold/error.h"
+#include "support/error.h"
 #include "tilefold/tensor.h"
 
 namespace tilefold::mlir {
@@ -22,8 +22,8 @@ struct Position {
   std::size_t line = 1, column = 1;
 };
 
-/// Its message starts with "line:column: ", and ends with that line and a caret.
-class SourceError : public Error {
+/// Its message ends with the line and a caret.
+class SourceError : public PlacedError {
  public:
   SourceError(std::string_view text, Position position, std::string_view message);
 };

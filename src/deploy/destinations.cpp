@@ -1,4 +1,4 @@
-#include "driver/destinations.h"
+#include "deploy/destinations.h"
 
 #include <fmt/format.h>
 #include <fmt/ranges.h>
@@ -7,7 +7,6 @@
 #include <cstdint>
 #include <vector>
 
-#include "driver/devices.h"
 #include "support/containers.h"
 #include "support/error.h"
 
@@ -50,18 +49,17 @@ bool is_aligned(const Tensor& tensor) {
 }
 
 void check_destinations(std::span<const Tensor* const> out, const Dispatch& call,
-                        Arguments arguments, const Source& source) {
-  const std::vector<Port>& outputs = call.compilation->program.signature.outputs;
+                        Arguments arguments, std::span<const std::string> input_names) {
+  const std::vector<Port>& outputs = call.signature->outputs;
   for (int i = 0; i < length(out); ++i) {
     if (out[i] == nullptr) continue;
-    if (call.compilation->program.signature.deposited.contains(i))
+    if (call.signature->deposited.contains(i))
       fail("output {:?} cannot be given an array: its shape depends on data", outputs[i].name);
-    check_place(*out[i], *source.backend, "the array for output", outputs[i].name);
     check_fit(*out[i], outputs[i], call.dims);
     for (int other = 0; other < length(arguments.tensors); ++other) {
       if (!overlap(*out[i], arguments.tensors[other])) continue;
       fail("the array for output {:?} overlaps input {:?}", outputs[i].name,
-           source.model.inputs[arguments.slots[other]].name);
+           input_names[arguments.slots[other]]);
     }
     for (int other = 0; other < i; ++other) {
       if (out[other] == nullptr || !overlap(*out[i], *out[other])) continue;

@@ -1,4 +1,4 @@
-#include "driver/describe.h"
+#include "deploy/describe.h"
 
 #include <fmt/format.h>
 #include <fmt/ranges.h>
@@ -7,23 +7,27 @@
 #include "support/overloaded.h"
 
 namespace tilefold {
-
-TensorInfo describe(const formats::Declaration& declaration) {
-  TensorInfo info{declaration.name, declaration.type};
-  if (declaration.shape) {
-    info.shape = mapped(*declaration.shape, [](const formats::Dimension& axis) -> Dimension {
-      if (axis.size) return *axis.size;
-      return axis.name.empty() ? "?" : axis.name;
-    });
-  }
-  return info;
-}
+namespace {
 
 TensorInfo describe(const Port& port, const Facts& facts) {
   return {port.name, port.type, mapped(port.shape, [&](const Size& size) -> Dimension {
             if (const auto fixed = size.constant()) return *fixed;
             return to_string(size, facts.dim_names());
           })};
+}
+
+}  // namespace
+
+std::vector<TensorInfo> describe_inputs(const Signature& signature, const Facts& facts) {
+  return mapped(signature.inputs, [&](const Port& port) { return describe(port, facts); });
+}
+
+std::vector<TensorInfo> describe_outputs(const Signature& signature, const Facts& facts) {
+  std::vector<Port> given = signature.outputs;
+  for (const auto& [k, port] : signature.deposited) given[k] = port;
+  return mapped(given, [&](const Port& port) {
+    return describe({port.name, port.type, facts.simplify(port.shape)}, facts);
+  });
 }
 
 std::string quoted_names(std::span<const TensorInfo> infos) {

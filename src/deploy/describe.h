@@ -6,15 +6,14 @@
 #include <string>
 #include <vector>
 
-#include "formats/common/model.h"
 #include "shape/facts.h"
 #include "shape/signature.h"
 #include "tilefold/model.h"
 
 namespace tilefold {
 
-TensorInfo describe(const formats::Declaration& declaration);
-TensorInfo describe(const Port& port, const Facts& facts);
+std::vector<TensorInfo> describe_inputs(const Signature& signature, const Facts& facts);
+std::vector<TensorInfo> describe_outputs(const Signature& signature, const Facts& facts);
 
 /// As in `"x", "w"`, or `none`.
 std::string quoted_names(std::span<const TensorInfo> infos);
