@@ -5,7 +5,8 @@ find_package(nanobind CONFIG REQUIRED)
 
 set(package "${PROJECT_BINARY_DIR}/python/tilefold")
 nanobind_add_module(tilefold_python NOMINSIZE NB_SUPPRESS_WARNINGS NB_DOMAIN tilefold
-  native/arrays.cpp native/cuda_arrays.cpp native/module.cpp native/recording.cpp)
+  native/arrays.cpp native/cuda_arrays.cpp native/module.cpp native/recording.cpp
+  native/sources.cpp)
 target_link_libraries(tilefold_python PRIVATE tilefold_internals Python::NumPy)
 target_compile_definitions(tilefold_python PRIVATE TILEFOLD_VERSION="${PROJECT_VERSION}")
 target_link_options(tilefold_python PRIVATE "LINKER:--exclude-libs,ALL,--gc-sections")

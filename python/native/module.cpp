@@ -16,6 +16,7 @@
 #include "cuda_arrays.h"
 #include "driver/recorded.h"
 #include "recording.h"
+#include "sources.h"
 
 namespace tilefold::python {
 namespace {
@@ -244,17 +245,19 @@ Binding compile_recording(const traced::Recording& recording, const Options& opt
   return Binding(without_gil([&] { return compile(recording, options); }));
 }
 
-Binding compile_source(const nb::bytes& source, bool is_path, const Options& options) {
-  const std::string_view bytes(source.c_str(), source.size());
+Binding compile_source(const nb::bytes& source, bool is_path, const nb::dict& external,
+                       const Options& options) {
+  const HeldFiles files = hold(source, external);
   return Binding(without_gil([&] {
-    return is_path ? compile(std::filesystem::path(bytes), options)
-                   : compile(std::as_bytes(std::span(bytes)), options);
+    return is_path ? compile(std::filesystem::path(files.model.view), options)
+                   : compile(files, options);
   }));
 }
 
 Binding compile_piece(const nb::bytes& model, const nb::bytes& folder, Options options) {
   options.data_folder = std::string_view(folder.c_str(), folder.size());
-  return compile_source(model, false, options);
+  const std::span bytes(model.c_str(), model.size());
+  return Binding(without_gil([&] { return compile(std::as_bytes(bytes), options); }));
 }
 
 Binding load_library(const nb::bytes& path, int threads, const nb::bytes& weights) {
@@ -289,6 +292,7 @@ void define_module(nb::module_& module) {
   define_error(module);
   module.attr("version") = TILEFOLD_VERSION;
   define_recording(module);
+  define_sources(module);
   define_cuda_tensor(module);
   nb::class_<Options>(module, "Options").def("__init__", make_options);
   module.def("compile", compile_source);

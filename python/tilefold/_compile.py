@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Literal, Protocol, runtime_checkable
 from tilefold import _native
 from tilefold._model import Model
 from tilefold._options import Request, encoded_path, output_names, refuse, strings
+from tilefold._sources import FileSource
 
 if TYPE_CHECKING:
     from tilefold._fallback.pieces import Pieces
@@ -67,15 +68,21 @@ def compile(
         precompile=precompile,
         isa=isa,
     )
-    native = _with_fallback(request, fallback, named) if fallback or named else request.compile()
-    if precompile and _waits_for_a_call(native):
+    model = compile_source(FileSource(request, fallback, named).stamped())
+    if precompile and _waits_for_a_call(model._native):
         warnings.warn(
             "the model's structure depends on what a call passes, so it cannot be compiled before "
             "a call; the first call with each new value will compile",
             RuntimeWarning,
             stacklevel=2,
         )
-    return Model(native)
+    return model
+
+
+def compile_source(source: FileSource) -> Model:
+    request, fallback, named = source.request, source.fallback, source.fallback_ops
+    native = _with_fallback(request, fallback, named) if fallback or named else request.compile()
+    return Model(native, source)
 
 
 def _with_fallback(request: Request, fallback: bool, named: list[str]) -> "_native.Model | Pieces":

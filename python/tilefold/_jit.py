@@ -13,7 +13,7 @@ from tilefold import _native
 from tilefold._model import Model
 from tilefold._options import checked_options, refuse
 from tilefold._report import Report
-from tilefold._traced import Traced, call_inline, is_array, trace_function
+from tilefold._traced import Traced, call_inline, compile_trace, is_array, trace_function
 from tilefold._tracing import active, show_line
 
 _MOST_TRACES = 256  # of one function; the oldest makes room
@@ -23,10 +23,11 @@ _TRACES_BEFORE_WARNING = 8
 class Function:
     """What `jit` gives. Any number of threads may call it at once."""
 
-    def __init__(self, function: Callable[..., Any], options: _native.Options) -> None:
+    def __init__(self, function: Callable[..., Any], options: dict[str, Any]) -> None:
         functools.update_wrapper(self, function, updated=())
         self._function = function
         self._options = options
+        self._compile = compile_trace
         self._traces: dict[object, list[Traced]] = {}
         self._tracing = threading.RLock()
 
@@ -53,9 +54,10 @@ class Function:
         names = [info.name for info in traced.model.inputs]
         return traced.model.explain(dict(zip(names, arrays, strict=True)), profile=profile)
 
-    def __reduce__(self) -> str:
-        """Like a function, it is pickled by its name, and is its own copy."""
-        return getattr(self, "__qualname__", repr(self))
+    def __reduce__(self) -> str | tuple[Any, ...]:
+        from tilefold._pickles import reduce_function  # which is built on this module
+
+        return reduce_function(self)
 
     def __repr__(self) -> str:
         return f"<tilefold.jit of {self._function!r}>"
@@ -80,7 +82,9 @@ class Function:
                     return self._trace(key, args, kwargs), arrays
 
     def _trace(self, key: object, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Traced:
-        traced = trace_function(self._function, args, kwargs, self._options)
+        traced = trace_function(
+            self._function, args, kwargs, lambda recording: self._compile(recording, self._options)
+        )
         if sum(map(len, self._traces.values())) == _MOST_TRACES:
             del self._traces[next(iter(self._traces))]
         alike = self._traces[key] = [traced, *self._traces.get(key, ())]
@@ -162,9 +166,14 @@ def jit(
 
     The options are those of `compile`.
     """
-    options = checked_options(
-        device=device, threads=threads, assume_finite=assume_finite, precompile=precompile, isa=isa
-    )
+    options: dict[str, Any] = {
+        "device": device,
+        "threads": threads,
+        "assume_finite": assume_finite,
+        "precompile": precompile,
+        "isa": isa,
+    }
+    checked_options(**options)
 
     def decorate(function: Callable[..., Any]) -> Function:
         if not callable(function):

@@ -2,9 +2,9 @@
 
 import os
 
-from tilefold import _native
 from tilefold._model import Model
 from tilefold._options import encoded_path, thread_cap
+from tilefold._sources import LibrarySource
 
 
 def load(
@@ -15,7 +15,7 @@ def load(
 ) -> Model:
     """Opens a compiled library. That runs its code, so open only one that you trust.
 
-    The model can be called, but has no graph to explain, export or save.
+    The model can be called, but has no graph to explain, export or save. It pickles as its path.
 
     Args:
         path: A ".so" file that `Model.save` or `tilefold compile` wrote.
@@ -25,5 +25,7 @@ def load(
     Raises:
         Error: The file is no such library or is damaged, or this processor cannot run it.
     """
-    elsewhere = b"" if weights is None else encoded_path(weights, "weights")
-    return Model(_native.load(encoded_path(path, "the path"), thread_cap(threads), elsewhere))
+    elsewhere = b"" if weights is None else os.path.abspath(encoded_path(weights, "weights"))
+    library = os.path.abspath(encoded_path(path, "the path"))
+    source = LibrarySource(library, thread_cap(threads), elsewhere)
+    return Model(source.open(), source)

@@ -16,6 +16,7 @@ from tilefold._report import KernelInfo, Report
 
 if TYPE_CHECKING:
     from tilefold._fallback.pieces import Pieces
+    from tilefold._sources import Source
 
 # As in C++'s enum Level.
 _LEVELS = ("graph", "structured", "kernels", "tile", "llvm", "linalg", "cuda", "opencl", "onnx")
@@ -54,10 +55,20 @@ class Model:
     runs on the caller's stream, and its outputs are `DeviceArray`s.
     """
 
-    __slots__ = ("__weakref__", "_input_names", "_native", "_output_names", "_required_names")
+    __slots__ = (
+        "__weakref__",
+        "_input_names",
+        "_native",
+        "_output_names",
+        "_required_names",
+        "_source",
+    )
 
-    def __init__(self, native: "_native.Model | Pieces") -> None:
+    def __init__(
+        self, native: "_native.Model | Pieces", source: "Source | None" = None
+    ) -> None:
         self._native = native
+        self._source = source
         self._required_names = [info[0] for info in native.inputs()]
         self._input_names = {*self._required_names, *(info[0] for info in native.optional_inputs())}
         self._output_names = [info[0] for info in native.outputs()]
@@ -162,6 +173,18 @@ class Model:
         file = encoded_path(path, "the path")
         written = self._native.save(file, target or "", bool(weights_beside))
         return [Path(os.fsdecode(name)) for name in written]
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        from tilefold._pickles import reduce_model  # which is built on this module
+
+        assert self._source is not None, "only a piece of a model has none"
+        return reduce_model(self._source)
+
+    def __copy__(self) -> "Model":
+        return self
+
+    def __deepcopy__(self, memo: object) -> "Model":
+        return self
 
     def __repr__(self) -> str:
         inputs, outputs = (", ".join(map(str, infos)) for infos in (self.inputs, self.outputs))

@@ -3,7 +3,7 @@
 import numbers
 import os
 from collections.abc import Iterable
-from dataclasses import KW_ONLY, dataclass
+from dataclasses import KW_ONLY, dataclass, field
 from typing import NoReturn
 
 from tilefold import _native
@@ -18,6 +18,7 @@ class Request:
     source: bytes
     is_path: bool
     _: KW_ONLY
+    external: dict[bytes, bytes] = field(default_factory=dict)  # files of data, by location
     device: str
     entry: str | None
     threads: int | None
@@ -40,7 +41,7 @@ class Request:
         )
 
     def compile(self) -> _native.Model:
-        return _native.compile(self.source, self.is_path, self.options())
+        return _native.compile(self.source, self.is_path, self.external, self.options())
 
 
 def checked_options(

@@ -13,6 +13,8 @@ from tilefold._array import Array
 from tilefold._array.conversion import asarray
 from tilefold._array.size import Size, Truth
 from tilefold._model import Model
+from tilefold._options import checked_options
+from tilefold._sources import TraceSource
 from tilefold._tracing import Guard, Trace, Value, constant, fail, tracing
 from tilefold._trees import leaves, map_leaves
 
@@ -41,21 +43,21 @@ def trace_function(
     function: Callable[..., Any],
     args: tuple[Any, ...],
     kwargs: dict[str, Any],
-    options: _native.Options,
+    compile: Callable[[_native.Recording], Model],
 ) -> Traced:
     try:
-        return _trace(function, args, kwargs, options, fixes_sizes=False)
+        return _trace(function, args, kwargs, compile, fixes_sizes=False)
     except _native.Error as error:
         if "the expression for a size has grown too long" not in str(error):
             raise
-    return _trace(function, args, kwargs, options, fixes_sizes=True)
+    return _trace(function, args, kwargs, compile, fixes_sizes=True)
 
 
 def _trace(
     function: Callable[..., Any],
     args: tuple[Any, ...],
     kwargs: dict[str, Any],
-    options: _native.Options,
+    compile: Callable[[_native.Recording], Model],
     *,
     fixes_sizes: bool,
 ) -> Traced:
@@ -67,8 +69,13 @@ def _trace(
             for size in leaf.shape if isinstance(leaf, Array) else ():
                 operator.index(size)  # which guards it, and tells the compiler
         finish = _outputs(trace, function(*positional, **named))
-        native = _native.compile_recording(trace.recording, options)
-    return Traced(Model(native), native.call, finish, trace.guards, trace.lines)
+        model = compile(trace.recording)
+    return Traced(model, model._native.call, finish, trace.guards, trace.lines)
+
+
+def compile_trace(recording: _native.Recording, options: dict[str, Any]) -> Model:
+    native = _native.compile_recording(recording, checked_options(**options))
+    return Model(native, TraceSource(_native.Script(recording), options))
 
 
 def call_inline(function: Callable[..., Any], args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:

@@ -90,6 +90,10 @@ Model compile(std::span<const std::byte> bytes, const Options& options) {
                       [&] { return read_bytes(view, options.entry, options.data_folder); });
 }
 
+Model compile(const HeldFiles& files, const Options& options) {
+  return compile_what("", options, [&] { return read_held(files, options.entry); });
+}
+
 Model compile(const traced::Recording& recording, const Options& options) {
   refuse_entry(options.entry);
   return compile_what("", options, [&] { return to_model(recording.finished_script()); });

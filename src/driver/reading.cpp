@@ -46,4 +46,14 @@ formats::Model read_bytes(std::string_view bytes, std::string_view entry,
   return onnx::read_bytes(bytes, data_folder);
 }
 
+formats::Model read_held(const HeldFiles& files, std::string_view entry) {
+  if (is_mlir(files.model.view, "")) return tosa::read(files.model, entry);
+  refuse_entry(entry);
+  return onnx::read_held(files.model, files.external);
+}
+
+std::set<std::string> external_locations(const std::filesystem::path& path) {
+  return onnx::external_locations(map_file(path).view);
+}
+
 }  // namespace tilefold

@@ -5,6 +5,7 @@
 #include <filesystem>
 #include <string_view>
 
+#include "driver/held.h"
 #include "formats/common/model.h"
 
 namespace tilefold {
@@ -14,6 +15,7 @@ formats::Model read_file(const std::filesystem::path& path, std::string_view ent
 /// Keeps nothing of `bytes`.
 formats::Model read_bytes(std::string_view bytes, std::string_view entry,
                           const std::filesystem::path& data_folder);
+formats::Model read_held(const HeldFiles& files, std::string_view entry);
 
 /// For a source that is not MLIR text, and so has no functions to choose from.
 void refuse_entry(std::string_view entry);

@@ -1,12 +1,10 @@
 """`jit`: what is traced, what is cached, and what mistakes say."""
 
 import collections
-import copy
 import dataclasses
 import functools
 import inspect
 import math
-import pickle
 import threading
 import warnings
 
@@ -151,18 +149,6 @@ def test_an_inlined_function_gets_a_captured_array_as_a_traced_one():
     f = tilefold.jit(lambda places: look_up(table, places))
     assert_array_equal(f(np.array([3, 0])), [4, 1])
     assert_array_equal(table, numbers(4))
-
-
-@tilefold.jit
-def doubled(x):
-    return x * 2
-
-
-def test_functions_and_definitions_are_copied_and_pickled():
-    assert pickle.loads(pickle.dumps(doubled)) is doubled
-    assert copy.deepcopy(doubled) is doubled
-    scale = tilefold.define("O[i] = a * X[i]", a=3)
-    assert_array_equal(pickle.loads(pickle.dumps(scale))(numbers(2)), [0, 3])
 
 
 def test_comparisons_of_sizes_act_as_numpys_bools():

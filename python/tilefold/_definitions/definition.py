@@ -13,7 +13,7 @@ from tilefold._definitions.built_in import REDUCERS
 from tilefold._definitions.indexing import Indexing
 from tilefold._definitions.loops import Loops, with_plain_integers
 from tilefold._definitions.names import Kind, Names, index_name
-from tilefold._definitions.reducer import Reducer
+from tilefold._definitions.reducer import Reducer, defining_module
 from tilefold._definitions.syntax import parse
 from tilefold._definitions.values import trace_value
 from tilefold._jit import jit
@@ -33,7 +33,9 @@ def define(text: str, /, **defaults: Any) -> "Definition":
     """
     if not isinstance(text, str):
         refuse("a definition", "a string", text)
-    return Definition(text, defaults)
+    definition = Definition(text, defaults)
+    definition.__module__ = defining_module()
+    return definition
 
 
 class Definition:
@@ -71,8 +73,10 @@ class Definition:
                 arguments[name] = with_plain_integers(value)
         return self._jitted(initial, **arguments)
 
-    def __reduce__(self) -> tuple[Any, ...]:
-        return Definition, (self._statement.source.text, self._defaults)
+    def __reduce__(self) -> str | tuple[Any, ...]:
+        from tilefold._pickles import reduce_definition  # which is built on this module
+
+        return reduce_definition(self)
 
     def __repr__(self) -> str:
         return f"tilefold.define({self._statement.source.text!r})"

@@ -1,5 +1,6 @@
 """`Reducer`: a reduction that the user defines."""
 
+import sys
 from collections import namedtuple
 from collections.abc import Callable, Mapping
 from typing import Any
@@ -54,6 +55,16 @@ class Reducer:
         commutative: bool = False,
         name: str = "reducer",
     ) -> None:
+        self.__module__ = defining_module()
+        self._given = {
+            "identity": identity,
+            "combine": combine,
+            "state": dict(state) if isinstance(state, Mapping) else state,
+            "lift": lift,
+            "finish": finish,
+            "commutative": commutative,
+            "name": name,
+        }
         lift = (lambda element, _: element) if lift is None else lift
         for role, function in {"combine": combine, "lift": lift, "finish": finish or lift}.items():
             if not callable(function):
@@ -103,6 +114,11 @@ class Reducer:
         default, or an array of values to draw them from. Give several where an element is a tuple.
         """
         laws.check(self._recipe, elements or (np.float32,))
+
+    def __reduce__(self) -> str | tuple[Any, ...]:
+        from tilefold._pickles import reduce_reducer  # which is built on this module
+
+        return reduce_reducer(self)
 
     def __repr__(self) -> str:
         return f"<tilefold.Reducer {self.__name__}>"
@@ -168,6 +184,12 @@ class Reducer:
         earlier, later = (states.unpack(each, "initial") for each in (initial, result))
         earlier = list(map(like_result, earlier, later))
         return states.finish(states.combine(earlier + later))
+
+
+def defining_module() -> str:
+    """The module whose top level called the caller, if any. A pickle may use a name in it."""
+    frame = sys._getframe(2)
+    return frame.f_globals.get("__name__", "") if frame.f_code.co_name == "<module>" else ""
 
 
 def _state_class(parts: Mapping[str, object]) -> Any:

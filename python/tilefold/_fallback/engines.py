@@ -1,8 +1,11 @@
 """The two ways to make something that runs out of a piece of a model."""
 
+import contextlib
 import os
-from collections.abc import Iterable
+import tempfile
+from collections.abc import Iterable, Iterator
 from dataclasses import replace
+from pathlib import Path
 
 import onnx
 import onnxruntime
@@ -14,10 +17,23 @@ from tilefold._options import Request
 _FATAL = 4  # Errors are raised too, so they need no log.
 
 
+@contextlib.contextmanager
+def data_folder(request: Request) -> Iterator[bytes]:
+    """Where the external data is while the pieces are made. ONNX Runtime needs it in files."""
+    if not request.external:
+        yield os.path.dirname(os.path.abspath(request.source)) if request.is_path else b""
+        return
+    with tempfile.TemporaryDirectory() as folder:
+        for location, contents in request.external.items():
+            file = Path(folder, os.fsdecode(location))
+            file.parent.mkdir(parents=True, exist_ok=True)
+            file.write_bytes(contents)
+        yield os.fsencode(folder)
+
+
 class Engines:
-    def __init__(self, request: Request) -> None:
-        self._request = request
-        self._folder = os.path.dirname(os.path.abspath(request.source)) if request.is_path else b""
+    def __init__(self, request: Request, folder: bytes) -> None:
+        self._request, self._folder = request, folder
 
     def compile(self, model: onnx.ModelProto, assume: Iterable[str] = ()) -> Model:
         return self._compile(model, assume, self._request.precompile)

@@ -47,7 +47,7 @@ class InferenceSession:
             if getattr(self._options, name):
                 warnings.warn(f"tilefold writes no file for {name}", UserWarning, stacklevel=2)
         device, self._providers = choose_device(providers, provider_options)
-        self._model = compile(
+        model = compile(
             path_or_bytes,
             device=device,
             threads=self._options.intra_op_num_threads or None,
@@ -55,6 +55,10 @@ class InferenceSession:
             fallback=fallback,
             fallback_ops=fallback_ops,
         )
+        self._adopt(model, path_or_bytes)
+
+    def _adopt(self, model: Model, path_or_bytes: str | os.PathLike[str] | bytes) -> None:
+        self._model = model
         self._declared = _declarations(path_or_bytes)
         self._output_names = [info.name for info in self._model.outputs]
         self._list_types = {
@@ -111,6 +115,17 @@ class InferenceSession:
 
     def get_session_options(self) -> SessionOptions:
         return self._options
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        from tilefold._pickles import reduce_session  # which is built on this module
+
+        return reduce_session(self)
+
+    def __copy__(self) -> "InferenceSession":
+        return self
+
+    def __deepcopy__(self, memo: object) -> "InferenceSession":
+        return self
 
     def _as_declared(self, infos: list[TensorInfo]) -> list[NodeArg]:
         return [copy.deepcopy(self._declared.inputs[info.name]) for info in infos]

@@ -50,4 +50,8 @@ Model read_bytes(std::string_view bytes, const std::filesystem::path& folder) {
   return read(Storage({bytes}, folder.empty() ? std::nullopt : std::optional(folder)));
 }
 
+Model read_held(Bytes bytes, std::map<std::string, Bytes> external) {
+  return read(Storage(std::move(bytes), std::nullopt, std::move(external)));
+}
+
 }  // namespace tilefold::onnx

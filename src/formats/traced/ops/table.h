@@ -8,7 +8,8 @@
 
 namespace tilefold::traced {
 
-/// How to add one op to a graph.
+/// How to add one op to a graph. Pickles hold its name, operands and attributes, so what those mean
+/// may be added to, but not changed.
 struct OpBuilder {
   std::string_view name;
   std::variant<Value (*)(Call&), Values (*)(Call&)> build;
