@@ -65,6 +65,7 @@ test-exhaustive: build
 
 test-slow: build
 	scripts/setup.sh estimators
+	scripts/setup.sh cluster
 	$(RUN) -m pytest -q -m slow
 
 # The real models that come from PyTorch: 1.5 GB in .cache/models.

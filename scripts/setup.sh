@@ -9,6 +9,9 @@
 #   scripts/setup.sh emulated that, QEMU, and a compiler for AArch64
 #   scripts/setup.sh bench    that, and the peers in the race
 #   scripts/setup.sh estimators   that, and scikit-learn with its exporter
+#   scripts/setup.sh cluster  that, and Dask
+#   scripts/setup.sh wheel    that, git, and the tools that make a wheel
+#   scripts/setup.sh neighbours   that, and PyTorch, JAX and Numba
 #   scripts/setup.sh iree     that, and the peer on TOSA files
 #   scripts/setup.sh reference|tflite|torch|torch-mlir
 #                             that, and those packages in an environment of their own, in .cache
@@ -139,7 +142,8 @@ case ${1:-} in
   page) install_dev; install_chromium ;;
   gpu) install_dev; apt_install ocl-icd-libopencl1 pocl-opencl-icd oclgrind; pip_install nvrtc ;;
   emulated) install_dev; apt_install g++-aarch64-linux-gnu qemu-user ;;
-  bench | estimators | iree) install_dev; pip_install "$1" ;;
+  wheel) install_dev; apt_install git; pip_install wheel ;;
+  bench | cluster | estimators | iree | neighbours) install_dev; pip_install "$1" ;;
   reference | tflite | torch | torch-mlir) install_dev; install_apart "$1" ;;
-  *) echo "usage: $0 system|dev|lint|mlir|page|gpu|emulated|bench|estimators|iree|reference|tflite|torch|torch-mlir" >&2; exit 2 ;;
+  *) echo "usage: $0 system|dev|lint|mlir|page|gpu|emulated|bench|estimators|cluster|wheel|neighbours|iree|reference|tflite|torch|torch-mlir" >&2; exit 2 ;;
 esac

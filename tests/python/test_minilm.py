@@ -1,5 +1,8 @@
 """A published transformer, downloaded from huggingface.co."""
 
+import re
+import runpy
+
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
@@ -54,3 +57,14 @@ def test_semantic_search_finds_by_meaning(tmp_path):
     path.write_bytes("\ufeffThe café opens at six.\r\n\r\nOwls hunt at night.\r\n".encode())
     lines = python(script, "--file", path, "where can I get coffee?").stdout.splitlines()
     assert [line[9:] for line in lines[1:]] == ["The café opens at six.", "Owls hunt at night."]
+
+
+@pytest.mark.cpu_only
+def test_a_corpus_is_embedded_on_a_cluster(tmp_path):
+    texts = [f"Room {k} is {'very ' * (k % 7)}far from the café." for k in range(140)]
+    (tmp_path / "corpus.txt").write_text("\n".join(texts), "utf-8")
+    printed = python(ROOT / "examples" / "embed_corpus.py", "corpus.txt", "out.npy", cwd=tmp_path)
+    counts = re.findall(r"^tcp://127\.0\.0\.1:\d+ ran (\d+) tasks$", printed.stdout, re.MULTILINE)
+    assert len(counts) == 2 and "0" not in counts
+    embed = runpy.run_path(ROOT / "examples" / "semantic_search.py")["Embedder"]()
+    assert_allclose(np.load(tmp_path / "out.npy"), embed(texts), 0, 1e-6, strict=True)
