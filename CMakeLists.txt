@@ -94,7 +94,8 @@ include(cmake/Library.cmake)
 
 # Only the command reads NumPy's files, so the library needs no libzip.
 if(TILEFOLD_CLI OR TILEFOLD_TESTS)
-  find_library(TILEFOLD_LIBZIP zip REQUIRED DOC "libzip, for .npz files")
+  find_library(TILEFOLD_LIBZIP zip DOC "libzip, for .npz files")
+  tilefold_need(TILEFOLD_LIBZIP libzip libzip-dev)
   tilefold_layer(formats/npy USES support LIBRARIES "${TILEFOLD_LIBZIP}")
 endif()
 

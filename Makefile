@@ -32,7 +32,7 @@ EXPORT_TESTS := $(wildcard tests/python/test_traced_*.py) \
     onnx_recurrent random_graphs tosa_values \
     tosa_control tosa_versions definitions random_definitions reducers library blocks blocks_random)
 
-.PHONY: build configure demo lint format clean
+.PHONY: build configure wheel test-neighbours demo lint format clean
 .PHONY: bench bench-setup bench-sweep bench-tosa bench-python bench-chart
 .PHONY: test test-avx512 test-slow test-mlir test-page test-sanitize test-install test-all
 .PHONY: test-reference test-tflite test-torch-mlir test-gpu test-without-llvm test-export
@@ -46,6 +46,14 @@ build: configure
 configure:
 	scripts/setup.sh dev
 	cmake -S . -B build -G Ninja -DTILEFOLD_TESTS=ON -DTILEFOLD_PYTHON=ON --log-level=WARNING
+
+# auditwheel copies in the libraries that not every Linux has, with the patchelf in .venv.
+wheel:
+	scripts/setup.sh wheel
+	rm -f build-install/*.whl dist/tilefold-*.whl
+	$(VENV)/pip wheel --quiet --disable-pip-version-check --no-deps --no-build-isolation \
+	  -Cbuild-dir=build-install --wheel-dir build-install .
+	PATH="$(CURDIR)/$(VENV):$$PATH" auditwheel repair --wheel-dir dist build-install/*.whl
 
 demo: configure
 	cmake --build build --target tilefold_python tilefold_cli
@@ -116,12 +124,12 @@ test-emulated: build
 	cmake --build build-arm
 	$(RUN) -m pytest -q -n $(JOBS) --one-in $(ONE_IN) -m emulated tests/python/test_emulated.py
 
-test-install:
-	scripts/setup.sh dev
-	rm -rf build-install
-	$(VENV)/python -m venv build-install/venv
-	build-install/venv/bin/pip install --quiet --disable-pip-version-check -Cbuild-dir=build-install .
-	build-install/venv/bin/python -I tests/installed.py
+test-install: wheel
+	$(VENV)/python -m pytest -q tests/packages/test_install.py
+
+test-neighbours: wheel
+	scripts/setup.sh neighbours
+	$(VENV)/python -m pytest -q tests/packages/test_neighbours.py
 
 # On OpenCL, and then through NVRTC.
 test-gpu: export TILEFOLD_KEEP_CUDA := $(CURDIR)/build/kept-cuda
@@ -160,7 +168,7 @@ test-staged:
 	$(call test_without_llvm,build-staged)
 
 test-all: test test-mlir test-page test-avx512 test-sanitize test-slow test-install
-test-all: test-threads test-emulated
+test-all: test-threads test-emulated test-neighbours
 test-all: test-staged test-exhaustive test-torch test-models
 test-all: test-reference test-tflite test-torch-mlir test-gpu test-without-llvm test-export
 

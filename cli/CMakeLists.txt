@@ -4,7 +4,8 @@ target_compile_definitions(tilefold_cli PRIVATE TILEFOLD_VERSION="${PROJECT_VERS
 set_target_properties(tilefold_cli PROPERTIES
   OUTPUT_NAME tilefold RUNTIME_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}")
 
-find_package(CLI11 REQUIRED)
+find_package(CLI11 QUIET)
+tilefold_need(CLI11_FOUND CLI11 libcli11-dev)
 target_link_libraries(tilefold_cli PRIVATE CLI11::CLI11 nlohmann_json::nlohmann_json)
 
 if(SKBUILD)

@@ -5,6 +5,13 @@ set(TILEFOLD_HEADERS "" CACHE PATH
 
 find_package(Threads REQUIRED)
 
+# Configuring goes on after such an error, so that one run names all that is missing.
+function(tilefold_need found what package)
+  if(NOT ${found})
+    message(SEND_ERROR "tilefold needs ${what}. On Debian or Ubuntu install ${package}.")
+  endif()
+endfunction()
+
 if(TILEFOLD_HEADERS)
   foreach(header fmt/format.h nlohmann/json.hpp protozero/pbf_reader.hpp xxhash.h)
     if(NOT EXISTS "${TILEFOLD_HEADERS}/${header}")
@@ -20,6 +27,12 @@ elseif(TILEFOLD_RUNTIME_ONLY)
   # The headers are enough, and a cross compiler finds those of the machine that it runs on.
   add_library(fmt::fmt INTERFACE IMPORTED)
 else()
-  find_package(fmt REQUIRED)
-  find_package(nlohmann_json REQUIRED)
+  find_package(fmt QUIET)
+  find_package(nlohmann_json QUIET)
+  find_path(protozero_folder protozero/pbf_reader.hpp NO_CACHE)
+  find_path(xxhash_folder xxhash.h NO_CACHE)
+  tilefold_need(fmt_FOUND fmt libfmt-dev)
+  tilefold_need(nlohmann_json_FOUND nlohmann-json nlohmann-json3-dev)
+  tilefold_need(protozero_folder protozero libprotozero-dev)
+  tilefold_need(xxhash_folder xxHash libxxhash-dev)
 endif()

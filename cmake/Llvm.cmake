@@ -13,10 +13,11 @@ function(tilefold_find_llvm)
   find_library(library NAMES LLVM-${major} LLVM PATHS "${libdir}" NO_DEFAULT_PATH NO_CACHE)
   if(NOT major MATCHES "^(19|20|21|22)$" OR NOT library OR NOT EXISTS "${includedir}/llvm-c/Core.h")
     unset(TILEFOLD_LLVM_CONFIG CACHE)
-    message(FATAL_ERROR
+    message(SEND_ERROR
       "tilefold needs the headers and shared library of LLVM 19 to 22. On Debian or Ubuntu install "
       "llvm-22-dev or llvm-19-dev; elsewhere pass -DTILEFOLD_LLVM_CONFIG=/path/to/llvm-config. "
       "For GPUs alone, pass -DTILEFOLD_LLVM=OFF.")
+    return()
   endif()
   message(STATUS "Using LLVM ${version}: ${library}")
   add_library(tilefold_llvm INTERFACE)

@@ -13,20 +13,22 @@ import tilefold
 from programs import BUILD, execute
 from tilefold import _native
 
+LIBRARY = BUILD / "libtilefold.so"
 MODEL = onnx.parser.parse_model("""<ir_version: 10, opset_import: ["": 18]>
 f (float[M,N] x) => (int64[M] y) { a = Abs(x) y = ArgMax<axis=1, keepdims=0>(a) }""")
 
 
 def test_it_has_no_part_of_llvm():
-    assert b"libLLVM" not in Path(_native.__file__).read_bytes()
+    assert not re.search(b"libLLVM|LLVM ERROR", LIBRARY.read_bytes())  # shared, or linked in
     assert "TILEFOLD_LLVM_CONFIG" not in (BUILD / "CMakeCache.txt").read_text()
 
 
 def test_the_staged_build_links_only_the_languages_own_libraries():
-    dynamic = execute("objdump", "-p", _native.__file__).stdout
+    dynamic = execute("objdump", "-p", _native.__file__, LIBRARY).stdout
     needed = set(re.findall(r"NEEDED\s+([^.\s]+)", dynamic))
     assert "libc" in needed
     assert needed <= {
+        "libtilefold",
         "libc",
         "libm",
         "libdl",
