@@ -202,6 +202,7 @@ bench: bench-setup
 	$(RUN) bench/race.py $(call figures,race)
 	$(RUN) bench/race.py bench/held_out/*.onnxtxt $(call figures,held_out)
 	$(RUN) bench/limits.py --json $(FIGURES)/limits.json
+	$(RUN) bench/long_graphs.py --json $(FIGURES)/long_graphs.json
 	$(RUN) bench/minilm.py --json $(FIGURES)/minilm.json
 	$(RUN) bench/saved.py --json $(FIGURES)/saved.json
 

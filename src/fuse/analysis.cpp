@@ -53,8 +53,14 @@ Size with_axes(const Size& index, const std::vector<Size>& values) {
 
 AxisSet axes_of(const Size& index) {
   AxisSet axes;
-  for (const Symbol symbol : symbols(index)) {
-    if (symbol.kind == Symbol::Kind::Axis) axes.set(symbol.id);
+  for (const Term& term : index.terms()) {
+    for (const Factor& factor : term.factors) {
+      if (factor.op != Factor::Op::Symbol) {
+        axes |= axes_of(factor.left) | axes_of(factor.right);
+      } else if (factor.symbol.kind == Symbol::Kind::Axis) {
+        axes.set(factor.symbol.id);
+      }
+    }
   }
   return axes;
 }
@@ -74,10 +80,11 @@ AxisSet axes_of(const structured::Predicate& predicate) {
 std::vector<AxisSet> dependence(const Nest& nest) {
   const AxisSet kept = kept_axes(nest);
   std::vector<AxisSet> all;
-  for (structured::Node node : nest.body) {
+  all.reserve(nest.body.size());
+  for (const structured::Node& node : nest.body) {
     AxisSet axes;
     for (const NodeId operand : node.operands) axes |= all[operand];
-    for_each_index(node, [&](const Size& index) { axes |= axes_of(index); });
+    visit_indices(node, [&](const Size& index) { axes |= axes_of(index); });
     all.push_back(std::holds_alternative<structured::Reducer>(node.op) ? axes & kept : axes);
   }
   return all;
@@ -93,6 +100,13 @@ std::vector<NodeId> sweep_loads(const Nest& nest, const std::vector<AxisSet>& va
   const AxisSet reduced = reduced_axes(nest);
   std::vector<NodeId> loads = nodes_of<Load>(nest);
   std::erase_if(loads, [&](NodeId id) { return (varies[id] & reduced).none(); });
+  return loads;
+}
+
+std::vector<NodeId> weight_loads(const Nest& nest, const std::vector<AxisSet>& varies,
+                                 const std::vector<bool>& is_constant) {
+  std::vector<NodeId> loads = sweep_loads(nest, varies);
+  std::erase_if(loads, [&](NodeId id) { return !is_constant[load_at(nest, id).access.buffer]; });
   return loads;
 }
 
@@ -145,6 +159,13 @@ bool is_ordered(const Nest& nest) {
   });
 }
 
+bool order_matters(const Nest& nest) {
+  return std::ranges::any_of(nodes_of<structured::Reducer>(nest), [&](NodeId id) {
+    const auto& reducer = std::get<structured::Reducer>(nest.body[id].op);
+    return reducer.custom || rounds(reducer, nest.body[id].type);
+  });
+}
+
 bool is_arithmetic_on_sizes(const Nest& nest) {
   return nest.axes.empty() && nodes_of<Load>(nest).empty();
 }
@@ -162,6 +183,27 @@ bool is_contraction(const Nest& nest) {
     operands.push_back(kept);
   }
   return false;
+}
+
+std::vector<NodeId> shared_along(const Nest& nest, int axis, int other_axis) {
+  const std::vector<AxisSet> varies = dependence(nest);
+  const AxisSet reduced = reduced_axes(nest);
+  std::vector<NodeId> shared;
+  for (NodeId user = 0; user < nest.body.size(); ++user) {
+    if (!varies[user][axis]) continue;
+    for (const NodeId node : nest.body[user].operands) {
+      const AxisSet& axes = varies[node];
+      if (axes[other_axis] && !axes[axis] && (axes & reduced).any()) intern(shared, node);
+    }
+  }
+  return shared;
+}
+
+AxisSet axes_beside(const Nest& nest, int axis, int other_axis) {
+  const std::vector<AxisSet> varies = dependence(nest);
+  AxisSet axes = kept_axes(nest).reset(other_axis);
+  for (const NodeId id : shared_along(nest, axis, other_axis)) axes &= ~varies[id];
+  return axes;
 }
 
 std::optional<NodeId> padded_operand(const Nest& nest) {

@@ -2,6 +2,7 @@
 
 // Questions about one nest.
 
+#include <algorithm>
 #include <bitset>
 #include <optional>
 #include <vector>
@@ -26,6 +27,18 @@ std::vector<int> members(const AxisSet& axes);
 AxisSet set_of(const std::vector<int>& axes);
 Size volume(const Nest& nest, const AxisSet& axes);
 double estimated_volume(const Nest& nest, const AxisSet& axes);
+
+/// Visits the expressions of the node that may use axes and nodes.
+template <typename Visit>
+void visit_indices(const structured::Node& node, const Visit& visit) {
+  if (const auto* index = std::get_if<structured::Index>(&node.op)) visit(index->value);
+  if (const auto* holds = std::get_if<structured::Holds>(&node.op))
+    std::ranges::for_each(holds->predicate, visit);
+  if (const auto* load = std::get_if<Load>(&node.op)) {
+    for (const structured::Dimension& dim : load->access.dims) visit(dim.index);
+    std::ranges::for_each(load->predicate, visit);
+  }
+}
 
 /// For each node, the axes along which its value changes.
 std::vector<AxisSet> dependence(const Nest& nest);
@@ -53,6 +66,10 @@ std::vector<NodeId> loads_of(const Nest& nest, BufferId buffer);
 /// The loads that change along a reduced axis. `varies` is the nest's dependence.
 std::vector<NodeId> sweep_loads(const Nest& nest, const std::vector<AxisSet>& varies);
 
+/// Those of them that read constants. A product packs these once.
+std::vector<NodeId> weight_loads(const Nest& nest, const std::vector<AxisSet>& varies,
+                                 const std::vector<bool>& is_constant);
+
 /// The accesses of all loads, and then of all stores.
 std::vector<const Access*> accesses(const Nest& nest);
 
@@ -74,11 +91,20 @@ bool is_bijective(const Nest& nest, NodeId load, const AxisSet& axes);
 /// Whether a reducer needs its elements in their order.
 bool is_ordered(const Nest& nest);
 
+/// Whether the order of the sweep can change the rounding.
+bool order_matters(const Nest& nest);
+
 /// Whether the nest makes one value out of sizes alone.
 bool is_arithmetic_on_sizes(const Nest& nest);
 
 /// Whether the sweep has two operands that each lack a kept axis that the other has.
 bool is_contraction(const Nest& nest);
+
+/// The last values of a product's sweep that change along `other_axis` and not along `axis`.
+std::vector<NodeId> shared_along(const Nest& nest, int axis, int other_axis);
+
+/// `axis`, and the other kept axes along which those values stay the same.
+AxisSet axes_beside(const Nest& nest, int axis, int other_axis);
 
 /// The only load of the sweep that has a predicate, if there is one, and it gathers nothing.
 std::optional<NodeId> padded_operand(const Nest& nest);

@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "fuse/costs.h"
+#include "fuse/operands.h"
 #include "fuse/rewrite.h"
 #include "support/containers.h"
 
@@ -150,9 +151,8 @@ class AxisOrderer {
     }
     if (is_contraction(nest) && feeds_windows(nest)) {
       const std::vector<AxisSet> varies = dependence(nest);
-      for (const NodeId load : sweep_loads(nest, varies)) {
-        if (is_constant_[load_at(nest, load).access.buffer]) return varies[load] & kept;
-      }
+      const std::vector<NodeId> weights = weight_loads(nest, varies, is_constant_);
+      if (!weights.empty()) return varies[weights.front()] & kept;
     }
     for (const NodeId load : nodes_of<Load>(nest)) {
       const AxisSet axes = channel_axes(load_at(nest, load).access);
@@ -188,17 +188,12 @@ class AxisOrderer {
   /// Adds a nest that copies the operand in the rotated order, and gives the access to the copy.
   Access rotated_copy(const Access& operand, const Rotation& rotation, const Nest& user) {
     const ChannelDims dims = channel_dims(operand, rotation).value();
-    const DType type = program_.buffers[operand.buffer].type;
-    Nest copy{.origins = user.origins};
-    Access source = operand;
-    for (Dimension& dim : source.dims) dim.index = Symbol::axis(append(copy.axes, {dim.size}));
-    copy.stores.push_back({rotated(source, dims), copy.body.load(source, type).id()});
-    Access result = rotated(operand, dims);
-    result.buffer = copy.stores.front().access.buffer =
-        append(program_.buffers, {.type = type, .count = element_count(operand)});
+    const Access copy =
+        for_whole_operand(operand, user, program_, [](Nest&, Expr element) { return element; });
+    Access& stored = std::get<Nest>(program_.steps.back()).stores.front().access;
+    stored = rotated(stored, dims);
     is_constant_.push_back(is_constant_[operand.buffer] && element_count(operand).constant());
-    program_.steps.emplace_back(std::move(copy));
-    return result;
+    return rotated(copy, dims);
   }
 
   /// The nest on the rotated buffers, with its channels as the last of its kept or reduced axes.
@@ -226,7 +221,7 @@ class AxisOrderer {
 
     // A product packs its weights itself. Another sweep loads them again for each pixel.
     const AxisSet lanes = is_contraction(nest) ? AxisSet() : channels & kept_axes(nest);
-    const auto is_weights = [&](const Access& access) {
+    const auto serves_all_pixels = [&](const Access& access) {
       const auto is_result = [&](const structured::Store& it) { return &it.access == &access; };
       return (axes_of(access) & kept_axes(nest) & ~lanes).none() &&
              !uses(offset(access), Symbol::Kind::Node) &&
@@ -239,9 +234,9 @@ class AxisOrderer {
       if (const auto found = rotations_.find(old.buffer); found != rotations_.end())
         return rotated(copied, channel_dims(copied, found->second).value());
       const auto rotation =
-          rotation_for(copied, renumbered(&old == padded    ? channels & reduced_axes(nest)
-                                          : is_weights(old) ? lanes
-                                                            : AxisSet()));
+          rotation_for(copied, renumbered(&old == padded           ? channels & reduced_axes(nest)
+                                          : serves_all_pixels(old) ? lanes
+                                                                   : AxisSet()));
       return rotation ? rotated_copy(copied, *rotation, nest) : copied;
     });
   }

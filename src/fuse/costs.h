@@ -39,6 +39,8 @@ inline constexpr int kLeastWeightsWidth = 256;
 
 // These keep compile time in step with the graph, and a sweep's state in registers.
 inline constexpr int kMostBodyNodes = 256;
+inline constexpr int kMostStores = 64;
+inline constexpr int kMostOrigins = 1024;  ///< of a nest, to whose body views add nothing
 inline constexpr int kMostAxes = 48;
 inline constexpr int kMostSiblings = 4;
 inline constexpr int kMostStages = 16;

@@ -31,8 +31,12 @@ class Grouper {
   /// Steps come last first, and `kernels_.steps` grows in that order too.
   void add(structured::Step step) {
     std::set<int> readers;
-    for (const BufferId buffer : buffers_written(step))
-      readers.insert(readers_[buffer].begin(), readers_[buffer].end());
+    for (const BufferId buffer : buffers_written(step)) {
+      std::set<int>& own = readers_[buffer];
+      readers.insert(own.begin(), own.end());
+      // The writers of its other parts have nothing new to tell the later readers.
+      if (!own.empty()) own.erase(own.begin(), std::prev(own.end()));
+    }
     const std::vector<BufferId> inputs = buffers_read(step);
     int home = -1;
     if (Nest* nest = std::get_if<Nest>(&step)) {
@@ -63,16 +67,16 @@ class Grouper {
   /// Weights may also come with each call, as a large matrix of a fixed size.
   bool has_fixed_weights(const Nest& nest) const {
     const std::vector<AxisSet> varies = dependence(nest);
-    return std::ranges::any_of(sweep_loads(nest, varies), [&](NodeId load) {
-      const BufferId id = load_at(nest, load).access.buffer;
-      const bool is_passed = kernels_.buffers[id].role == structured::Buffer::Role::Input &&
-                             kernels_.buffers[id].count.constant();
+    const auto is_passed = [&](NodeId load) {
+      const structured::Buffer& buffer = kernels_.buffers[load_at(nest, load).access.buffer];
       const auto is_wide = [&](const AxisSet& axes) {
         return estimated_volume(nest, varies[load] & axes) >= kLeastWeightsWidth;
       };
-      return kernels_.is_constant[id] ||
-             (is_passed && is_wide(kept_axes(nest)) && is_wide(reduced_axes(nest)));
-    });
+      return buffer.role == structured::Buffer::Role::Input && buffer.count.constant() &&
+             is_wide(kept_axes(nest)) && is_wide(reduced_axes(nest));
+    };
+    return !weight_loads(nest, varies, kernels_.is_constant).empty() ||
+           std::ranges::any_of(sweep_loads(nest, varies), is_passed);
   }
 
   /// What keeps them apart whatever their axes are, if anything.
@@ -91,9 +95,10 @@ class Grouper {
     return nullptr;
   }
 
-  /// Makes `producer` the kernel's first stage, or gives the reason not to.
-  const char* try_join(Kernel& kernel, Nest producer) const {
-    if (const char* reason = obstacle(kernel, producer)) return reason;
+  /// Makes `step` the kernel with `producer` as its first stage, or gives the reason not to.
+  const char* try_join(const Kernel& consumer, Nest producer, Step& step) const {
+    if (const char* reason = obstacle(consumer, producer)) return reason;
+    Kernel kernel = consumer;
     std::vector<int> shared = line_up(kernel, producer);
     if (contains(shared, -1)) {
       if (kernel.stages.size() > 1) return "it lacks an outer axis that the kernel's stages share";
@@ -105,12 +110,12 @@ class Grouper {
     if (std::ranges::count(shared, -1) == length(shared) && kept_axes(producer).any())
       return "they share no outer axis";
     prepend(kernel, std::move(producer), std::move(shared));
+    step = std::move(kernel);
     return nullptr;
   }
 
-  /// The step as a kernel that a producer could join, if it can be one.
-  std::optional<Kernel> as_kernel(const Step& step) const {
-    if (const auto* kernel = std::get_if<Kernel>(&step)) return *kernel;
+  /// A top-k as a kernel that a producer could join, if it can be one.
+  std::optional<Kernel> selection_kernel(const Step& step) const {
     const auto* call = std::get_if<structured::Call>(&step);
     if (!call || !is_fusible_selection(*call)) return std::nullopt;
     Stage stage = as_stage(*call, kernels_.buffers);
@@ -132,14 +137,15 @@ class Grouper {
       if (reader != first && !is_constant)
         note(reader, nest.origins, "an earlier step needs it too");
     }
-    std::optional<Kernel> trial = first < 0 ? std::nullopt : as_kernel(kernels_.steps[first]);
-    if (trial && is_constant == is_setup(kernels_, *trial)) {
-      const char* reason = try_join(*trial, nest);
-      if (!reason) {
-        kernels_.steps[first] = std::move(*trial);
-        return first;
+    if (first >= 0) {
+      Step& step = kernels_.steps[first];
+      const std::optional<Kernel> selection = selection_kernel(step);
+      const Kernel* consumer = selection ? &*selection : std::get_if<Kernel>(&step);
+      if (consumer && is_constant == is_setup(kernels_, *consumer)) {
+        const char* reason = try_join(*consumer, nest, step);
+        if (!reason) return first;
+        note(first, nest.origins, reason);
       }
-      note(first, nest.origins, reason);
     }
     return append(kernels_.steps, kernel_of(std::move(nest)));
   }

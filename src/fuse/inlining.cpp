@@ -61,6 +61,8 @@ bool has_simple_loads(const Nest& nest) {
 
 bool fits(const Nest& merged, const Nest& before) {
   return merged.body.size() <= std::max(kMostBodyNodes, before.body.size()) &&
+         length(merged.stores) <= std::max(kMostStores, length(before.stores)) &&
+         length(merged.origins) <= kMostOrigins &&
          length(merged.axes) <= std::max(kMostAxes, length(before.axes));
 }
 
@@ -80,7 +82,9 @@ class Inliner {
 
   void run() {
     for (int at = length(steps_) - 1; at >= 0; --at) {
-      for (const BufferId buffer : buffers_written(step_at(at))) merge_readers(buffer);
+      for (const BufferId buffer : buffers_written(step_at(at))) {
+        if (*writers_[buffer].rbegin() == at) merge_readers(buffer);
+      }
       if (nest_at(at)) spell_out_readers(at);
       if (nest_at(at)) dissolve(at);
       settings_.poll();
@@ -204,10 +208,8 @@ class Inliner {
           return cone.operands == 0 && cone.cost <= kCheapCost && is_large(buffer);
         // A product computes the operand that has its last axis as it packs it, once for many rows,
         // unless it has weights to pack instead.
-        const auto is_weights = [&](NodeId other) {
-          return other != load && is_constant_[load_at(nest, other).access.buffer];
-        };
-        return std::ranges::none_of(sweep_loads(nest, varies), is_weights) &&
+        const auto is_this = [&](NodeId other) { return other == load; };
+        return std::ranges::all_of(weight_loads(nest, varies, is_constant_), is_this) &&
                load_at(nest, load).predicate.empty() &&
                varies[load][members(kept_axes(nest)).back()] && cone.cost <= kMostPackedCost &&
                readers_[buffer].size() == 1 && has_simple_loads(*nest_at(at));
@@ -220,21 +222,23 @@ class Inliner {
   }
 
   bool is_worth_recomputing(int at, BufferId buffer, const Uses& uses) const {
-    const Nest& producer = *nest_at(at);
-    if (cones_[at].is_of_sizes) return true;
-    // A product's inner loop has no time for conditions and gathers.
-    const auto can_take_it = [&](int reader) {
-      if (!is_contraction(*nest_at(reader))) return true;
-      const auto merged = inline_producer(*nest_at(reader), producer, Sharing::Repeated);
-      return settings_.locality == Locality::Cache && merged && is_padded_convolution(*merged);
-    };
-    if (is_view(producer))
-      return has_simple_loads(producer) || std::ranges::all_of(readers_[buffer], can_take_it);
+    if (cones_[at].is_of_sizes || is_view(*nest_at(at))) return true;
     if (is_constant_[buffer] && !is_constant_step(*readers_[buffer].begin())) return false;
     const Cone& cone = cones_[at];
     if (!cone.is_epilogue && is_free_to_repeat(at, buffer)) return true;
     const bool is_cheap = cone.cost <= kCheapCost && cone.operands <= 1 && !cone.is_epilogue;
     return uses.repeats <= (is_cheap ? kMostCheapRepeats : kAboutOnce);
+  }
+
+  /// A product's inner loop has no time for conditions and gathers. It runs best with one long
+  /// inner axis, so a reshape in front of it stays too.
+  bool slows_product(int at, const Nest& consumer, const Nest& merged) const {
+    const Nest& producer = *nest_at(at);
+    const bool splits_sweep = reduced_axes(merged).count() > reduced_axes(consumer).count();
+    const bool is_awkward =
+        !cones_[at].is_of_sizes && is_view(producer) && !has_simple_loads(producer);
+    if (!(splits_sweep || is_awkward) || !is_contraction(consumer)) return false;
+    return splits_sweep || settings_.locality != Locality::Cache || !is_padded_convolution(merged);
   }
 
   bool recompute_everywhere(int at, BufferId buffer) {
@@ -248,10 +252,7 @@ class Inliner {
     for (const int reader : readers_[buffer]) {
       const Nest& consumer = *nest_at(reader);
       std::optional<Nest> merged = inline_producer(consumer, *nest_at(at), sharing);
-      if (!merged || !fits(*merged, consumer)) return false;
-      // A product runs best with one long inner axis, so a reshape in front of it stays.
-      const bool splits_sweep = reduced_axes(*merged).count() > reduced_axes(consumer).count();
-      if (splits_sweep && is_contraction(consumer)) return false;
+      if (!merged || !fits(*merged, consumer) || slows_product(at, consumer, *merged)) return false;
       rewritten.emplace_back(reader, std::move(*merged));
     }
     for (auto& [reader, nest] : rewritten) place(reader, std::move(nest));
@@ -303,7 +304,8 @@ class Inliner {
     });
     if (!(can_wait || can_hurry) || is_constant_step(earlier) != is_constant_step(later)) return {};
     std::optional<Nest> merged = merge_siblings(*nest_at(earlier), *nest_at(later), shared);
-    if (!merged || merged->body.size() > kMostBodyNodes) return {};
+    if (!merged || merged->body.size() > kMostBodyNodes || !fits(*merged, *nest_at(later)))
+      return {};
     if (length(nodes_of<Reducer>(*merged)) > kMostSiblings) return {};
     remove(earlier);
     remove(later);

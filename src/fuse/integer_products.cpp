@@ -5,6 +5,7 @@
 #include <map>
 #include <utility>
 
+#include "fuse/operands.h"
 #include "fuse/rewrite.h"
 #include "support/containers.h"
 
@@ -69,18 +70,11 @@ class Narrower {
   /// The same elements as `to`: widened, or moved by 128 into the range of the other byte.
   Access converted(Access access, DType to, const Nest& user) {
     if (type(access) == to) return access;
-    Nest nest{.origins = user.origins};
-    Access all = access;
-    for (structured::Dimension& dim : all.dims)
-      dim.index = Symbol::axis(append(nest.axes, {dim.size}));
-    Expr value = cast(nest.body.load(all, type(access)), to);
-    if (size_of(to) == 1)
-      value = apply(ScalarOp::Xor, value, nest.body.constant(Scalar::from_int(to, 128)));
-    access.buffer = all.buffer =
-        append(program_.buffers, {.type = to, .count = element_count(all)});
-    nest.stores.push_back({all, value.id()});
-    program_.steps.emplace_back(std::move(nest));
-    return access;
+    return for_whole_operand(std::move(access), user, program_, [&](Nest& whole, Expr element) {
+      const Expr value = cast(element, to);
+      if (size_of(to) > 1) return value;
+      return apply(ScalarOp::Xor, value, whole.body.constant(Scalar::from_int(to, 128)));
+    });
   }
 
   /// The sums of one operand over the product's sweep, and how the product reads them.

@@ -27,10 +27,9 @@ using structured::Control;
 bool uses_dims(const Nest& nest) {
   bool found =
       std::ranges::any_of(nest.axes, [](const Axis& axis) { return !axis.extent.constant(); });
-  for (structured::Node node : nest.body) {
-    for_each_index(node,
-                   [&](const Size& index) { found = found || uses(index, Symbol::Kind::Dim); });
-  }
+  for (const structured::Node& node : nest.body)
+    visit_indices(node,
+                  [&](const Size& index) { found = found || uses(index, Symbol::Kind::Dim); });
   return found;
 }
 
@@ -79,8 +78,14 @@ void run(const structured::Step& step, std::vector<bool>& written) {
 
 void verify(const Kernel& kernel, const Kernels& kernels, std::vector<bool>& written) {
   if (kernel.streamed) {
-    std::vector<bool> written_instead = written;
-    verify(*kernel.streamed, kernels, written_instead);
+    std::vector<BufferId> results;
+    for (const Stage& stage : kernel.streamed->stages) {
+      for (const structured::Store& store : stage.nest.stores) {
+        if (!written[store.access.buffer]) results.push_back(store.access.buffer);
+      }
+    }
+    verify(*kernel.streamed, kernels, written);
+    for (const BufferId buffer : results) written[buffer] = false;
   }
   for (const Stage& stage : kernel.stages) {
     // Top-k writes its results again for each chunk.

@@ -9,22 +9,6 @@
 namespace tilefold::fuse {
 namespace {
 
-/// Splits the consumer's axes until each of its loads names a point of the producer's.
-bool line_up(Nest& consumer, const Access& written) {
-  for (bool changed = true; changed;) {
-    changed = false;
-    for (const NodeId load : loads_of(consumer, written.buffer)) {
-      const Alignment alignment = align(load_at(consumer, load).access, consumer.axes, written);
-      if (alignment.indices) continue;
-      if (!alignment.split) return false;
-      consumer = split_axis(consumer, *alignment.split);
-      changed = true;
-      break;
-    }
-  }
-  return true;
-}
-
 Expr rounded(Expr value) {
   const structured::Node& node = value.body()[value.id()];
   const auto* op = std::get_if<ScalarOp>(&node.op);
@@ -55,9 +39,15 @@ std::vector<bool> needed_in_sweep(const Nest& nest) {
 
 }  // namespace
 
-std::optional<Nest> inline_producer(Nest consumer, const Nest& producer, Sharing sharing) {
+std::optional<Nest> inline_producer(const Nest& consumer, const Nest& producer, Sharing sharing) {
   const structured::Store& store = producer.stores.front();
-  if (!line_up(consumer, store.access)) return std::nullopt;
+  // The consumer's axes are split until each of its loads names a point of the producer's.
+  for (const NodeId load : loads_of(consumer, store.access.buffer)) {
+    const Alignment alignment = align(load_at(consumer, load).access, consumer.axes, store.access);
+    if (alignment.indices) continue;
+    if (!alignment.split) return std::nullopt;
+    return inline_producer(split_axis(consumer, *alignment.split), producer, sharing);
+  }
 
   Nest result{
       .axes = consumer.axes, .origins = producer.origins, .tile_shapes = consumer.tile_shapes};

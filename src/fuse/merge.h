@@ -18,7 +18,7 @@ enum class Sharing : std::uint8_t {
 /// `consumer`, computing what it loaded from `producer`. The producer has one store, which covers
 /// its buffer. If it has a sweep or is to be stored, the consumer loads each element exactly once,
 /// and only one of the two has a sweep. Nothing where the two views of the buffer do not line up.
-std::optional<Nest> inline_producer(Nest consumer, const Nest& producer, Sharing sharing);
+std::optional<Nest> inline_producer(const Nest& consumer, const Nest& producer, Sharing sharing);
 
 /// One nest that does the work of two that both walk all of `shared`, if they walk it alike. The
 /// second may use what the first stores at the same point, but a reduction's result only in its

@@ -3,7 +3,6 @@
 #include <map>
 #include <utility>
 
-#include "fuse/rewrite.h"
 #include "support/containers.h"
 
 namespace tilefold::fuse {
@@ -34,24 +33,6 @@ std::map<NodeId, NodeId> made_of_one_operand(const Nest& nest) {
   return last;
 }
 
-/// Adds a nest that computes `value` for each element of the load's buffer, and gives its buffer.
-BufferId for_whole_operand(const Nest& nest, NodeId value, NodeId load, Program& program) {
-  Access access = load_at(nest, load).access;
-  Nest whole{.origins = nest.origins};
-  for (structured::Dimension& dim : access.dims)
-    dim.index = Symbol::axis(append(whole.axes, {dim.size}));
-  Copier copier(nest, whole, {});
-  copier.intercept = [&](NodeId id) -> std::optional<Expr> {
-    if (id != load) return std::nullopt;
-    return whole.body.load(access, nest.body[load].type);
-  };
-  const Expr result = copier.copy(value);
-  access.buffer = append(program.buffers, {.type = result.type(), .count = element_count(access)});
-  whole.stores.push_back({access, result.id()});
-  program.steps.emplace_back(std::move(whole));
-  return access.buffer;
-}
-
 Nest with_operands_prepared(const Nest& nest, Program& program) {
   const std::map<NodeId, NodeId> prepared = made_of_one_operand(nest);
   Nest result{.axes = nest.axes};
@@ -59,8 +40,16 @@ Nest with_operands_prepared(const Nest& nest, Program& program) {
   copier.intercept = [&](NodeId id) -> std::optional<Expr> {
     const auto found = prepared.find(id);
     if (found == prepared.end()) return std::nullopt;
-    Access access = copier.copy(load_at(nest, found->second).access);
-    access.buffer = for_whole_operand(nest, id, found->second, program);
+    const NodeId load = found->second;
+    const auto work = [&](Nest& whole, Expr element) {
+      Copier for_element(nest, whole, {});
+      for_element.intercept = [&](NodeId node) {
+        return node == load ? std::optional(element) : std::nullopt;
+      };
+      return for_element.copy(id);
+    };
+    Access access = copier.copy(load_at(nest, load).access);
+    access.buffer = for_whole_operand(load_at(nest, load).access, nest, program, work).buffer;
     return result.body.load(std::move(access), nest.body[id].type);
   };
   copier.copy_effects();
@@ -68,6 +57,20 @@ Nest with_operands_prepared(const Nest& nest, Program& program) {
 }
 
 }  // namespace
+
+Access for_whole_operand(Access operand, const Nest& user, Program& program,
+                         const std::function<Expr(Nest&, Expr)>& work) {
+  Nest whole{.origins = user.origins};
+  Access all = operand;
+  for (structured::Dimension& dim : all.dims)
+    dim.index = Symbol::axis(append(whole.axes, {dim.size}));
+  const Expr result = work(whole, whole.body.load(all, program.buffers[all.buffer].type));
+  operand.buffer = all.buffer =
+      append(program.buffers, {.type = result.type(), .count = element_count(all)});
+  whole.stores.push_back({std::move(all), result.id()});
+  program.steps.emplace_back(std::move(whole));
+  return operand;
+}
 
 void separate_work_on_operands(Program& program) {
   for (structured::Step& step : std::exchange(program.steps, {})) {

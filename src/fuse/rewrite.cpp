@@ -164,7 +164,9 @@ void Copier::copy_effects() {
     const NodeId twin = copy(value).id();
     target_.stores.push_back({copy(access), twin});
   }
-  for (const int origin : source_.origins) intern(target_.origins, origin);
+  const std::vector<int> known = target_.origins;
+  std::ranges::copy_if(source_.origins, std::back_inserter(target_.origins),
+                       [&](int origin) { return !contains(known, origin); });
   for (const structured::TileShape& shape : source_.tile_shapes) intern(target_.tile_shapes, shape);
 }
 

@@ -96,7 +96,7 @@ class Parser {
   }
 
   Expression operand() {
-    if (++depth_ > kMaxNesting) fail("it nests deeper than the limit of {}", kMaxNesting);
+    if (depth_++ > kMaxNesting) fail("it nests deeper than the limit of {}", kMaxNesting);
     Expression result;
     if (take("-")) {
       result = {-operand().value};

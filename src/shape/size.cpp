@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <numeric>
+#include <utility>
 
 #include "shape/broadcast.h"
 #include "shape/exact.h"
@@ -18,22 +19,29 @@ struct Size::Terms {
   std::int64_t complexity = 0;
 };
 
+namespace {
+
+std::vector<Term> one_term(const Factor& factor) {
+  std::vector<Term> terms(1);
+  terms.front().factors.push_back(factor);
+  return terms;
+}
+
+}  // namespace
+
 Size::Size(Symbol symbol) : Size(Factor{.symbol = symbol}) {}
 
-Size::Size(const Factor& factor) : Size(0, {Term{{factor}}}) {}
+Size::Size(const Factor& factor) : Size(0, one_term(factor)) {}
 
 Size::Size(std::int64_t offset, std::vector<Term> terms) : offset_(offset) {
+  if (terms.empty()) return;
   std::sort(terms.begin(), terms.end());
-  Terms merged;
-  for (Term& term : terms) {
-    if (!merged.list.empty() && merged.list.back().factors == term.factors) {
-      std::int64_t& sum = merged.list.back().coefficient;
-      sum = checked_add(sum, term.coefficient);
-    } else {
-      merged.list.push_back(std::move(term));
-    }
+  for (auto term = terms.begin() + 1; term != terms.end(); ++term) {
+    if (term->factors != term[-1].factors) continue;
+    term->coefficient = checked_add(std::exchange(term[-1].coefficient, 0), term->coefficient);
   }
-  std::erase_if(merged.list, [](const Term& term) { return term.coefficient == 0; });
+  std::erase_if(terms, [](const Term& term) { return term.coefficient == 0; });
+  Terms merged{std::move(terms)};
   if (merged.list.empty()) return;
   for (const Term& term : merged.list) {
     merged.hash = hash_combine(merged.hash, term.coefficient);
@@ -90,8 +98,10 @@ std::strong_ordering operator<=>(const Size& a, const Size& b) {
 Size operator+(const Size& a, const Size& b) {
   if (b == 0) return a;
   if (a == 0) return b;
-  std::vector<Term> terms(a.terms().begin(), a.terms().end());
-  terms.insert(terms.end(), b.terms().begin(), b.terms().end());
+  std::vector<Term> terms;
+  terms.reserve(a.terms().size() + b.terms().size());
+  for (const Size* size : {&a, &b})
+    terms.insert(terms.end(), size->terms().begin(), size->terms().end());
   return {checked_add(a.offset(), b.offset()), std::move(terms)};
 }
 
@@ -102,7 +112,9 @@ Size operator-(const Size& a, const Size& b) { return a == b ? Size(0) : a + -b;
 Size operator*(const Size& a, const Size& b) {
   if (b == 1) return a;
   if (a == 1) return b;
+  if (a == 0 || b == 0) return 0;
   std::vector<Term> terms;
+  terms.reserve((a.terms().size() + 1) * (b.terms().size() + 1) - 1);
   const auto add_scaled = [&](const Size& size, std::int64_t scale) {
     if (scale == 0) return;
     for (const Term& term : size.terms()) {
@@ -114,6 +126,7 @@ Size operator*(const Size& a, const Size& b) {
   for (const Term& x : a.terms()) {
     for (const Term& y : b.terms()) {
       Term both{{}, checked_mul(x.coefficient, y.coefficient)};
+      both.factors.reserve(x.factors.size() + y.factors.size());
       std::merge(x.factors.begin(), x.factors.end(), y.factors.begin(), y.factors.end(),
                  std::back_inserter(both.factors));
       drop_implied_strides(both.factors);

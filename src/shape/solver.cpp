@@ -208,9 +208,10 @@ bool Solver::narrow(const Symbol& symbol) {
 /// An equation that mentions a changed factor is to be solved again.
 void Solver::reopen_replacements(const std::function<bool(const Factor&)>& is_changed) {
   std::erase_if(replacements_, [&](const auto& entry) {
-    const Size key(entry.first);
-    const bool is_disturbed = any_factor(key, is_changed) || any_factor(entry.second, is_changed);
-    if (is_disturbed) open_.push_back({{Relation::Equal, key, entry.second}});
+    const auto& [key, value] = entry;
+    const bool is_disturbed = is_changed(key) || any_factor(key.left, is_changed) ||
+                              any_factor(key.right, is_changed) || any_factor(value, is_changed);
+    if (is_disturbed) open_.push_back({{Relation::Equal, Size(key), value}});
     return is_disturbed;
   });
 }

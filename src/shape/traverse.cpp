@@ -1,6 +1,7 @@
 // Walks over size expressions: substitution, queries, evaluation and printing.
 
 #include <algorithm>
+#include <utility>
 
 #include "shape/exact.h"
 #include "shape/integers.h"
@@ -82,6 +83,8 @@ std::string to_string(const Factor& factor, std::span<const std::string> dim_nam
 }  // namespace
 
 Size rewrite(const Size& size, const Replacement& replacement) {
+  if (size.terms().empty()) return size;
+  if (const Factor* only = size.factor()) return rewrite(*only, replacement).value_or(size);
   std::vector<Term> kept;
   Size changed;
   for (const Term& term : size.terms()) {
@@ -146,15 +149,27 @@ bool uses(const Size& size, Symbol::Kind kind) {
 }
 
 std::optional<Size> coefficient(const Size& size, Symbol symbol) {
-  Size slope;
-  for (Term term : size.terms()) {
-    const int found = position(term.factors, Factor{.symbol = symbol});
-    if (found >= 0) term.factors.erase(term.factors.begin() + found);
-    const Size rest = term.factors.empty() ? term.coefficient : Size(0, {term});
-    if (uses(rest, symbol)) return std::nullopt;
-    if (found >= 0) slope = slope + rest;
+  std::int64_t constant = 0;
+  std::vector<Term> slope;
+  for (const Term& term : size.terms()) {
+    int found = -1;
+    for (int k = 0; k < length(term.factors); ++k) {
+      const Factor& factor = term.factors[k];
+      if (factor.op != Factor::Op::Symbol) {
+        if (uses(factor.left, symbol) || uses(factor.right, symbol)) return std::nullopt;
+      } else if (factor.symbol == symbol && std::exchange(found, k) >= 0) {
+        return std::nullopt;
+      }
+    }
+    if (found < 0) continue;
+    if (term.factors.size() == 1) {
+      constant = term.coefficient;
+    } else {
+      std::vector<Factor>& factors = slope.emplace_back(term).factors;
+      factors.erase(factors.begin() + found);
+    }
   }
-  return slope;
+  return Size(constant, std::move(slope));
 }
 
 std::int64_t evaluate(const Size& size, const std::function<std::int64_t(Symbol)>& value) {

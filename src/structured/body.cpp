@@ -4,6 +4,7 @@
 #include <cmath>
 #include <limits>
 
+#include "shape/integers.h"
 #include "support/containers.h"
 #include "support/error.h"
 #include "support/overloaded.h"
@@ -68,9 +69,22 @@ std::optional<Scalar> exact_reciprocal(ScalarOp op, Expr divisor) {
 }  // namespace
 
 Size offset(const Access& access) {
-  Size flat;
-  for (const Dimension& dim : access.dims) flat = flat * dim.size + dim.index;
-  return flat;
+  // The scheduler asks this all the time, so the terms take their canonical form as late as can be.
+  std::int64_t constant = 0;
+  std::vector<Term> terms;
+  for (const auto& [size, index] : access.dims) {
+    if (size.constant()) {
+      constant = checked_mul(constant, size.offset());
+      for (Term& term : terms) term.coefficient = checked_mul(term.coefficient, size.offset());
+    } else {
+      const Size scaled = Size(constant, std::move(terms)) * size;
+      constant = scaled.offset();
+      terms = std::vector(scaled.terms().begin(), scaled.terms().end());
+    }
+    constant = checked_add(constant, index.offset());
+    terms.insert(terms.end(), index.terms().begin(), index.terms().end());
+  }
+  return {constant, std::move(terms)};
 }
 
 Size element_count(const Access& access) {

@@ -82,7 +82,8 @@ class RowSweep {
     }
     const std::int64_t run_length = std::int64_t{kTilesPerLaneRun} * lanes;
     const Nest& nest = emitter_.nest();
-    if (!order_matters(nest) || is_at_most(nest.axes[placement_.lane_axis].extent, run_length))
+    if (!fuse::order_matters(nest) ||
+        is_at_most(nest.axes[placement_.lane_axis].extent, run_length))
       return reduce_full_tiles(emitter_, full, lanes, cursor, state, tile);
     return reduce_pieces(emitter_, full, run_length, state, [&](const Values& total, Range run) {
       return builder_.call(combine_, joined(total, reduce_full_tiles(emitter_, run, lanes, cursor,
@@ -109,7 +110,7 @@ class RowSweep {
   /// Goes over the other reduced axes, in runs too, as the rows between them may be short.
   Values in_runs(std::span<const int> axes, const Cursor& cursor, const Values& start,
                  const Update& update) const {
-    if (axes.empty() || !order_matters(emitter_.nest()))
+    if (axes.empty() || !fuse::order_matters(emitter_.nest()))
       return reduce_points(emitter_, axes, cursor, start, update);
     const int axis = axes.front();
     const Values nothing = joined(wide_identity(), identity(placement_.vector_lanes));

@@ -38,24 +38,28 @@ Function Builder::finish(std::vector<DType> buffers) && {
 }
 
 std::optional<std::int64_t> Builder::known_integer(ValueId value) const {
-  const auto found = constants_.find(value);
-  if (found == constants_.end() || is_float(found->second.type)) return std::nullopt;
-  return found->second.as_int();
+  const std::optional<Scalar>& known = constants_[value];
+  return known && !is_float(known->type) ? std::optional(known->as_int()) : std::nullopt;
 }
 
 ValueId Builder::define(Type type, int depth) {
   depths_.push_back(depth);
+  constants_.emplace_back();
   return append(function_.types, type);
 }
 
+std::size_t Builder::KeyHash::operator()(const Key& key) const {
+  std::uint64_t seed = hash_combine(key.detail, hash_combine(key.op, key.type.lanes));
+  for (const ValueId operand : key.operands) seed = hash_combine(seed, operand);
+  return seed;
+}
+
 ValueId Builder::add_pure(Op op, std::uint64_t detail, Type type, Values operands) {
-  std::vector<std::uint64_t> key = {op.index(), detail, static_cast<std::uint64_t>(type.element)};
-  key.insert(key.end(),
-             {static_cast<std::uint64_t>(type.rows), static_cast<std::uint64_t>(type.lanes)});
+  Key key{op.index(), detail, type};
   int depth = 0;
-  for (const ValueId operand : operands) {
-    key.push_back(operand);
-    depth = std::max(depth, depths_[operand]);
+  for (int k = 0; k < length(operands); ++k) {
+    key.operands.at(k) = operands[k];
+    depth = std::max(depth, depths_[operands[k]]);
   }
   // What only one arm of a branch needs stays in it, unless it can leave a loop.
   const int defined = depth;
@@ -65,7 +69,7 @@ ValueId Builder::add_pure(Op op, std::uint64_t detail, Type type, Values operand
     if (found != scopes_[outer].shared.end()) return found->second;
   }
   Scope& scope = scopes_[depth];
-  const auto [entry, is_new] = scope.shared.try_emplace(std::move(key));
+  const auto [entry, is_new] = scope.shared.try_emplace(key);
   if (is_new) {
     entry->second = define(type, depth);
     if (const auto* value = std::get_if<Scalar>(&op)) constants_[entry->second] = *value;
@@ -93,8 +97,8 @@ ValueId Builder::iota(Type type) {
 ValueId Builder::expand(ValueId value, int rows, int lanes) {
   const Type result{type(value).element, rows, lanes};
   if (result == type(value)) return value;
-  const auto found = constants_.find(value);
-  if (found != constants_.end()) return add_pure(found->second, found->second.bits, result, {});
+  if (const std::optional<Scalar> known = constants_[value])
+    return add_pure(*known, known->bits, result, {});
   return add_pure(Expand{}, 0, result, {value});
 }
 
@@ -116,8 +120,7 @@ ValueId Builder::add_elementwise(ScalarOp op, DType result, Values operands) {
   for (const ValueId operand : operands) {
     shape.rows = std::max(shape.rows, type(operand).rows);
     shape.lanes = std::max(shape.lanes, type(operand).lanes);
-    if (const auto found = constants_.find(operand); found != constants_.end())
-      known.push_back(found->second);
+    if (const std::optional<Scalar>& value = constants_[operand]) known.push_back(*value);
   }
   if (const std::optional<ValueId> same = simplify_integers(op, operands)) {
     return expand(*same, shape.rows, shape.lanes);

@@ -1,9 +1,10 @@
 #pragma once
 
+#include <array>
 #include <functional>
-#include <map>
 #include <optional>
 #include <span>
+#include <unordered_map>
 #include <vector>
 
 #include "structured/body.h"
@@ -56,9 +57,22 @@ class Builder {
               const std::function<void()>& otherwise);
 
  private:
+  /// What tells instructions without effects apart.
+  struct Key {
+    std::size_t op = 0;
+    std::uint64_t detail = 0;
+    Type type;
+    std::array<ValueId, 3> operands{};
+
+    bool operator==(const Key&) const = default;
+  };
+  struct KeyHash {
+    std::size_t operator()(const Key& key) const;
+  };
+
   struct Scope {
     Region region;
-    std::map<std::vector<std::uint64_t>, ValueId> shared;
+    std::unordered_map<Key, ValueId, KeyHash> shared;
     bool is_arm = false;
   };
 
@@ -74,7 +88,7 @@ class Builder {
 
   Function function_;
   std::vector<int> depths_;
-  std::map<ValueId, Scalar> constants_;
+  std::vector<std::optional<Scalar>> constants_;  ///< by value
   std::vector<Scope> scopes_;
 };
 

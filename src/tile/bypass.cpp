@@ -35,6 +35,7 @@ std::map<BufferId, Size> bypassing_stores(const fuse::Kernels& kernels, const fu
     return {};
   }
   std::map<BufferId, Size> all;
+  std::optional<Size> traffic;
   for (const structured::Store& store : stage.nest.stores) {
     const structured::Buffer& buffer = kernels.buffers[store.access.buffer];
     const auto reads_it = [&](const fuse::Stage& other) {
@@ -44,9 +45,10 @@ std::map<BufferId, Size> bypassing_stores(const fuse::Kernels& kernels, const fu
         !fuse::spans(store.access, stage.nest) || std::ranges::any_of(kernel.stages, reads_it)) {
       continue;
     }
+    if (!traffic) traffic = bytes_moved(kernels, kernel);
     // Otherwise whoever reads the output next would have found it in the cache.
     const Size overflows =
-        is_positive(min(bytes_moved(kernels, kernel) - target.shared_cache_bytes,
+        is_positive(min(*traffic - target.shared_cache_bytes,
                         buffer.count * size_of(buffer.type) - target.shared_cache_bytes / 8));
     const Size wish = overflows * fills_lines(store.access, stage.nest, buffer.type);
     if (wish != 0) all[store.access.buffer] = wish;

@@ -133,10 +133,7 @@ std::optional<ValueId> Emitter::interior(Cursor& cursor) {
       return std::nullopt;
   }
   if (worst.empty()) return std::nullopt;
-  ValueId least = index(worst.front(), cursor);
-  for (const Size& condition : worst)
-    least = builder_.apply(Min, {least, index(condition, cursor)});
-  return builder_.apply(LessEqual, {builder_.integer(0), least});
+  return holds(worst, cursor);
 }
 
 Predicate Emitter::unsettled(const Predicate& predicate, const Cursor& cursor) const {

@@ -42,15 +42,10 @@ class OuterNest {
 
   Code build() {
     const std::vector<int>& batch = panels_.batch_axes();
-    std::vector<int> rows =
-        members((fuse::kept_axes(nest_) & ~fuse::set_of(batch)).reset(placement_.lane_axis));
-    if (!tiles_span(rows)) {
-      std::erase(rows, placement_.row_axis);
-      around_rows_ = rows;
-      rows.push_back(placement_.row_axis);
-    }
-    tile_axes_.assign(rows.begin() + length(around_rows_), rows.end());
-    placement_.outer_row_axes = fuse::set_of(tile_axes_);
+    placement_.outer_row_axes =
+        tiles_span_rows() ? panels_.row_axes() : AxisSet().set(placement_.row_axis);
+    std::vector<int> rows = axes_around_tiles();
+    std::ranges::copy(tile_axes(), std::back_inserter(rows));
 
     std::vector<int> grid = batch;
     grid.insert(grid.end(), rows.begin(), rows.end());
@@ -66,12 +61,18 @@ class OuterNest {
   }
 
  private:
-  /// Whether a tile takes its rows from all these axes as one, so that a short one leaves no rows
+  /// The axes that share the panels either give a tile its rows or have loops of their own.
+  std::vector<int> tile_axes() const { return members(placement_.outer_row_axes); }
+  std::vector<int> axes_around_tiles() const {
+    return members(panels_.row_axes() & ~placement_.outer_row_axes);
+  }
+
+  /// Whether a tile takes its rows from all those axes as one, so that a short one leaves no rows
   /// idle. Finding them takes divisions, which a long enough sweep hides.
-  bool tiles_span(const std::vector<int>& axes) const {
+  bool tiles_span_rows() const {
     constexpr int kLeastSteps = 24;
     const Size& extent = nest_.axes[placement_.row_axis].extent;
-    return axes.size() > 1 && !placement_.tiling && !placement_.packs_rows &&
+    return panels_.row_axes().count() > 1 && !placement_.tiling && !placement_.packs_rows &&
            is_at_most(kLeastSteps, sweep_length_) && !exact_quotient(extent, placement_.rows) &&
            !is_at_most(kLeastRowTiles * placement_.rows, extent);
   }
@@ -110,7 +111,7 @@ class OuterNest {
       const Range lanes{start, builder.apply(Min, {builder.apply(Add, {start, width}), end})};
       cursor.at[first_lane_axis(nest_)] = start;
       panels_.pack(emitter, lanes, cursor);
-      for_points(emitter, around_rows_, cursor,
+      for_points(emitter, axes_around_tiles(), cursor,
                  [&](Cursor& inner) { all_rows(emitter, lanes, inner); });
       return Values();
     });
@@ -119,10 +120,11 @@ class OuterNest {
   /// Sets the axes of the tile to those of the row that is so far into their ranges.
   void move_to_row(Emitter& emitter, ValueId row, Cursor& cursor) const {
     Builder& builder = emitter.builder();
-    for (auto axis = tile_axes_.rbegin(); axis != tile_axes_.rend(); ++axis) {
+    const std::vector<int> axes = tile_axes();
+    for (auto axis = axes.rbegin(); axis != axes.rend(); ++axis) {
       const ValueId begin = emitter.begin(*axis);
       ValueId within = row;
-      if (*axis != tile_axes_.front()) {
+      if (*axis != axes.front()) {
         const ValueId count = builder.apply(Sub, {emitter.end(*axis, cursor), begin});
         row = builder.apply(Div, {row, count});
         within = builder.apply(Sub, {within, builder.apply(Mul, {row, count})});
@@ -136,7 +138,7 @@ class OuterNest {
     Builder& builder = emitter.builder();
     const ValueId zero = builder.integer(0);
     ValueId count = builder.integer(1);
-    for (const int axis : tile_axes_) {
+    for (const int axis : tile_axes()) {
       const ValueId along = builder.apply(Sub, {emitter.end(axis, cursor), emitter.begin(axis)});
       count = builder.apply(Mul, {count, builder.apply(Max, {along, zero})});
     }
@@ -210,7 +212,7 @@ class OuterNest {
     const Symbol step = Symbol::axis(reduced_.back());
     const Symbol row = Symbol::axis(placement_.row_axis);
     if (point.shift.steps % 2 != 0) return;
-    for (const int axis : tile_axes_) point.at[axis] = top.at[axis];
+    for (const int axis : tile_axes()) point.at[axis] = top.at[axis];
     for (const NodeId id : fuse::sweep_loads(nest_, varies_)) {
       if (varies_[id][placement_.lane_axis] || !nest_.body[id].operands.empty()) continue;
       const structured::Access& access = fuse::load_at(nest_, id).access;
@@ -245,9 +247,6 @@ class OuterNest {
   Panels panels_;
   std::optional<Taps> taps_;
   std::map<NodeId, BufferId> row_panels_;
-  /// The kept axes that share the panels: those with loops of their own, and those of a tile's
-  /// rows.
-  std::vector<int> around_rows_, tile_axes_;
 };
 
 }  // namespace

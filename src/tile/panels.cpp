@@ -23,8 +23,12 @@ Panels::Panels(const Loops& loops, const Placement& placement, const Surrounding
       varies_(fuse::dependence(nest_)),
       reduced_(members(fuse::reduced_axes(nest_))),
       sweep_length_(fuse::volume(nest_, fuse::reduced_axes(nest_))) {
-  const std::vector<NodeId> shared = shared_values();
-  batch_axes_ = batch_of(shared);
+  const std::vector<NodeId> shared =
+      fuse::shared_along(nest_, placement.row_axis, placement.lane_axis);
+  row_axes_ = fuse::axes_beside(nest_, placement.row_axis, placement.lane_axis) & ~loops.chunk_axes;
+  batch_axes_ = members((fuse::kept_axes(nest_) & ~row_axes_).reset(placement.lane_axis));
+  // Chunks come first, as they may limit the other axes.
+  std::ranges::stable_partition(batch_axes_, [&](int axis) { return loops.chunk_axes[axis]; });
   int bytes = 0;
   bool packs = placement.packs_rows;
   for (const NodeId node : shared) {
@@ -47,38 +51,14 @@ Panels::Panels(const Loops& loops, const Placement& placement, const Surrounding
 
 bool Panels::are_constant() const { return std::ranges::all_of(values_, &Packed::is_constant); }
 
-/// The last values of the sweep that are the same for all rows.
-std::vector<NodeId> Panels::shared_values() const {
-  const AxisSet reduced = fuse::reduced_axes(nest_);
-  std::vector<NodeId> shared;
-  for (NodeId user = 0; user < nest_.body.size(); ++user) {
-    if (!varies_[user][placement_.row_axis]) continue;
-    for (const NodeId node : nest_.body[user].operands) {
-      const AxisSet& axes = varies_[node];
-      if (axes[placement_.lane_axis] && !axes[placement_.row_axis] && (axes & reduced).any())
-        intern(shared, node);
-    }
-  }
-  return shared;
-}
-
-/// Chunks come first, as they may limit the other axes.
-std::vector<int> Panels::batch_of(const std::vector<NodeId>& nodes) const {
-  AxisSet axes = loops_.chunk_axes;
-  for (const NodeId node : nodes) axes |= varies_[node] & fuse::kept_axes(nest_);
-  std::vector<int> order = members(axes.reset(placement_.lane_axis));
-  std::ranges::stable_partition(order, [&](int axis) { return loops_.chunk_axes[axis]; });
-  return order;
-}
-
 bool Panels::is_constant(NodeId root, const Surroundings& surroundings) const {
   std::vector<bool> constant;
-  for (structured::Node node : nest_.body) {
+  for (const structured::Node& node : nest_.body) {
     const auto* load = std::get_if<structured::Load>(&node.op);
     bool fixed = !load || (surroundings.is_constant[load->access.buffer] &&
                            !uses(offset(load->access), Symbol::Kind::Dim));
-    for_each_index(node,
-                   [&](const Size& index) { fixed = fixed && !uses(index, Symbol::Kind::Dim); });
+    fuse::visit_indices(
+        node, [&](const Size& index) { fixed = fixed && !uses(index, Symbol::Kind::Dim); });
     for (const NodeId operand : node.operands) fixed = fixed && constant[operand];
     constant.push_back(fixed);
   }
@@ -114,7 +94,8 @@ void Panels::for_each(Emitter& emitter, Range lanes, const Cursor& cursor,
 }
 
 Panels::Packed Panels::pack_once(NodeId node, const Surroundings& surroundings) const {
-  const std::vector<int> batch = batch_of({node});
+  std::vector<int> batch = batch_axes_;
+  std::erase_if(batch, [&](int axis) { return !varies_[node][axis] && !loops_.chunk_axes[axis]; });
   Size count = lane_tiles() * placement_.lanes() * sweep_length_;
   Size start = panel_start(0);
   for (auto axis = batch.rbegin(); axis != batch.rend(); ++axis) {

@@ -26,6 +26,8 @@ class Panels {
 
   /// The kept axes along which the panels change, in an order that loops can take.
   const std::vector<int>& batch_axes() const { return batch_axes_; }
+  /// Those along which they stay the same.
+  const AxisSet& row_axes() const { return row_axes_; }
   const Size& block_lanes() const { return block_lanes_; }
   bool are_constant() const;
 
@@ -47,8 +49,6 @@ class Panels {
     Size offset(const Nest& nest, int lanes) const { return start + step_number(nest) * lanes; }
   };
 
-  std::vector<NodeId> shared_values() const;
-  std::vector<int> batch_of(const std::vector<NodeId>& nodes) const;
   bool is_constant(NodeId root, const Surroundings& surroundings) const;
   Size lane_tiles() const;
   Size panels_in_block(int bytes_per_lane, bool packs, const Target& target) const;
@@ -65,6 +65,7 @@ class Panels {
   const Placement& placement_;
   std::vector<AxisSet> varies_;
   std::vector<int> reduced_, batch_axes_;
+  AxisSet row_axes_;
   Size sweep_length_, block_lanes_;
   std::vector<Packed> values_;
 };

@@ -108,7 +108,7 @@ class PiecewiseNest {
   }
 
   bool has_runs() const {
-    return order_matters(nest_) && !is_at_most(tile_count_, kTilesPerRun - 1);
+    return fuse::order_matters(nest_) && !is_at_most(tile_count_, kTilesPerRun - 1);
   }
 
   // Loops

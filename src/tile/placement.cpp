@@ -40,12 +40,12 @@ class Placer {
   Placer(const Nest& nest, const std::vector<bool>& is_constant, const Target& target,
          const PlacementRules& rules)
       : nest_(nest),
-        is_constant_(is_constant),
         target_(target),
         rules_(rules),
         varies_(fuse::dependence(nest)),
         reduced_(fuse::reduced_axes(nest)),
-        sweep_loads_(fuse::sweep_loads(nest, varies_)) {
+        sweep_loads_(fuse::sweep_loads(nest, varies_)),
+        weights_(fuse::weight_loads(nest, varies_, is_constant)) {
     for (const NodeId id : fuse::nodes_of<structured::Reducer>(nest))
       state_parts_ += length(nest.body[id].operands);
     for (const int axis : members(reduced_)) sweep_length_ *= extent(axis);
@@ -273,7 +273,7 @@ class Placer {
     for (const NodeId id : sweep_loads_) {
       const Access& access = fuse::load_at(nest_, id).access;
       if (!varies_[id][lane_axis]) {
-        if (is_constant_[access.buffer] && varies_[id][row_axis]) risk = std::max(risk, 1.15);
+        if (contains(weights_, id) && varies_[id][row_axis]) risk = std::max(risk, 1.15);
       } else if (members(varies_[id] & ~reduced_).back() > lane_axis && !varies_[id][row_axis] &&
                  stride_along(access, lane_axis, varies_) != Size(1)) {
         risk = 1.5;
@@ -295,15 +295,14 @@ class Placer {
         std::min<double>(std::min(states, kMostRows), std::ceil(extent(row_axis))));
 
     double all_rows = 1;
-    for (const int axis : members(axes_beside(nest_, row_axis, lane_axis)))
+    for (const int axis : members(fuse::axes_beside(nest_, row_axis, lane_axis)))
       all_rows *= extent(axis);
     double cost = std::max(1.0, cost_without_operands(lane_axis, lanes, row_axis) - 1);
     for (const NodeId id : sweep_loads_) {
       const Access& access = fuse::load_at(nest_, id).access;
       // Packing has to go element by element past a border.
       if (fuse::axes_of(fuse::load_at(nest_, id).predicate)[lane_axis]) cost += 1;
-      if (!varies_[id][lane_axis] || (is_constant_[access.buffer] && !varies_[id][row_axis]))
-        continue;
+      if (!varies_[id][lane_axis] || (contains(weights_, id) && !varies_[id][row_axis])) continue;
 
       const double reuse = varies_[id][row_axis] ? 1 : std::min(all_rows, kRowsPerPacking);
       cost += (1 + access_cost(access, lane_axis, lanes, false)) / reuse;
@@ -331,12 +330,11 @@ class Placer {
   }
 
   const Nest& nest_;
-  const std::vector<bool>& is_constant_;
   const Target& target_;
   const PlacementRules& rules_;
   std::vector<AxisSet> varies_;
   AxisSet reduced_;
-  std::vector<NodeId> sweep_loads_;
+  std::vector<NodeId> sweep_loads_, weights_;
   int state_parts_ = 0;
   double sweep_length_ = 1;
 };
@@ -364,81 +362,9 @@ Placement for_long_rows(Placement placement, const Nest& nest, const Target& tar
   return placement;
 }
 
-AxisSet axes_beside(const Nest& nest, int axis, int other_axis) {
-  const std::vector<AxisSet> varies = fuse::dependence(nest);
-  AxisSet axes = fuse::kept_axes(nest);
-  for (const NodeId id : fuse::sweep_loads(nest, varies)) {
-    if (varies[id][other_axis] && !varies[id][axis]) axes &= ~varies[id];
-  }
-  return axes;
-}
-
-std::vector<NodeId> with_long_steps(const Nest& nest, int row_axis) {
-  const std::vector<AxisSet> varies = fuse::dependence(nest);
-  const int step_axis = members(fuse::reduced_axes(nest)).back();
-  std::vector<NodeId> loads = fuse::sweep_loads(nest, varies);
-  std::erase_if(loads, [&](NodeId id) {
-    const auto step = stride_along(fuse::load_at(nest, id).access, step_axis, varies);
-    return !varies[id][row_axis] || (step && step->constant());
-  });
-  return loads;
-}
-
-bool is_unit_or_zero(const Size& stride) { return is_nonnegative(stride) && is_at_most(stride, 1); }
-
-bool is_transposable(const Access& access, int lane_axis, int step_axis) {
-  const Size flat = offset(access);
-  if (uses(flat, Symbol::Kind::Node) || coefficient(flat, Symbol::axis(step_axis)) != Size(1))
-    return false;
-  return !is_at_most(coefficient(flat, Symbol::axis(lane_axis)).value_or(0),
-                     kMostShuffledStride - 1);
-}
-
-bool order_matters(const Nest& nest) {
-  return std::ranges::any_of(fuse::nodes_of<structured::Reducer>(nest), [&](NodeId id) {
-    const auto& reducer = std::get<structured::Reducer>(nest.body[id].op);
-    return reducer.custom || rounds(reducer, nest.body[id].type);
-  });
-}
-
 std::vector<std::int64_t> short_extents(const Placement& placement) {
   if (placement.kind == Kind::Along) return {kLongestShortRow, 15};
   return {15};
-}
-
-Access state_access(const Loops& chunks, int lane_axis) {
-  std::vector<int> order = members(fuse::kept_axes(chunks.nest));
-  if (std::erase(order, lane_axis) > 0) order.push_back(lane_axis);
-  return {.dims = mapped(order, [&](int axis) {
-            return structured::Dimension{chunks.nest.axes[axis].extent, Symbol::axis(axis)};
-          })};
-}
-
-std::optional<Size> stride_along(const Access& access, int axis,
-                                 const std::vector<AxisSet>& varies) {
-  const Size flat = offset(access);
-  for (const Symbol symbol : symbols(flat)) {
-    if (symbol.kind == Symbol::Kind::Node && varies[symbol.id][axis]) return std::nullopt;
-  }
-  return coefficient(flat, Symbol::axis(axis));
-}
-
-std::vector<int> loop_order(const Loops& loops) {
-  const Nest& nest = loops.nest;
-  const AxisSet axes = fuse::kept_axes(nest);
-  // Only accesses that move along all of the axes can tell their order.
-  std::vector<double> weight(nest.axes.size());
-  for (const Access* access : fuse::accesses(nest)) {
-    if ((axes & ~fuse::axes_of(*access)).any()) continue;
-    const Size flat = offset(*access);
-    for (const int axis : members(axes)) {
-      weight[axis] += std::abs(fuse::estimate(coefficient(flat, Symbol::axis(axis)).value_or(0)));
-    }
-  }
-  std::vector<int> order = members(axes);
-  std::ranges::stable_sort(order, [&](int a, int b) { return weight[a] > weight[b]; });
-  std::ranges::stable_partition(order, [&](int axis) { return !loops.limits.contains(axis); });
-  return order;
 }
 
 std::string to_string(const Placement& placement) {

@@ -9,15 +9,10 @@
 #include <vector>
 
 #include "fuse/kernels.h"
+#include "tile/strides.h"
 #include "tile/target.h"
 
 namespace tilefold::tile {
-
-using fuse::AxisSet;
-using fuse::Loops;
-using structured::BufferId;
-using structured::Nest;
-using structured::NodeId;
 
 /// A place in a buffer that moves along with the lanes, to be fetched into the cache.
 struct Lookahead {
@@ -114,35 +109,9 @@ Placement place(const Nest& nest, const std::vector<bool>& is_constant, const Ta
 /// unless a vector is a whole line, so that one stream has enough lines on their way.
 Placement for_long_rows(Placement placement, const Nest& nest, const Target& target);
 
-/// Whether it is a stride of 1 that a broadcast may turn into 0.
-bool is_unit_or_zero(const Size& stride);
-
-/// Whether the access's lanes are far apart, and its steps along the other axis are neighbours.
-bool is_transposable(const structured::Access& access, int lane_axis, int step_axis);
-
-/// Whether the order of the sweep can change the rounding.
-bool order_matters(const Nest& nest);
-
 /// Extents up to which the placement's lane axis may be too short for it, the longest first.
 std::vector<std::int64_t> short_extents(const Placement& placement);
 
-/// The kept axes, from the one with the longest strides to the one with the shortest. An axis that
-/// a chunk limits is inside the one that counts chunks.
-std::vector<int> loop_order(const Loops& loops);
-
-/// The layout of a split's states, in which the lanes of both its passes touch neighbours.
-structured::Access state_access(const Loops& chunks, int lane_axis);
-
-/// How far an access moves for a step along `axis`; nothing if that is not the same for each step.
-std::optional<Size> stride_along(const structured::Access& access, int axis,
-                                 const std::vector<AxisSet>& varies);
-
 std::string to_string(const Placement& placement);
-
-/// The kept axes along which a product's operand with `axis` changes, and the other does not.
-AxisSet axes_beside(const Nest& nest, int axis, int other_axis);
-
-/// The rows' loads that a step of the sweep does not move by a constant. Each costs a register.
-std::vector<NodeId> with_long_steps(const Nest& nest, int row_axis);
 
 }  // namespace tilefold::tile

@@ -48,7 +48,11 @@ int work_per_element(const Nest& nest) {
 /// Adds a lookahead at `offset`, if that leaves no lines out and none is there already.
 void add_lookahead(std::vector<Lookahead>& all, Lookahead next, const Nest& nest,
                    const Placement& placement) {
-  if (placement.lane_axis < 0 || uses(next.offset, Symbol::Kind::Node)) return;
+  // More streams than this would push one another out of the cache before they are used.
+  constexpr int kMostLookaheads = 32;
+  if (placement.lane_axis < 0 || length(all) >= kMostLookaheads ||
+      uses(next.offset, Symbol::Kind::Node))
+    return;
   const Size stride = coefficient(next.offset, Symbol::axis(placement.lane_axis)).value_or(0);
   const std::vector<int> reduced = members(fuse::reduced_axes(nest));
   if (placement.is_banded) {

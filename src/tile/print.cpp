@@ -26,36 +26,52 @@ class Printer {
     write(") with {} lanes", function_.vector_lanes);
     print(function_.body, 0);
     write("\n");
-    return std::move(text_);
+    return fmt::to_string(text_);
   }
 
  private:
   template <typename... Args>
   void write(fmt::format_string<Args...> format, Args&&... args) {
-    fmt::format_to(std::back_inserter(text_), format, std::forward<Args>(args)...);
+    fmt::format_to(fmt::appender(text_), format, std::forward<Args>(args)...);
+  }
+
+  /// Every function is printed, to tell it from others, and most of its text goes this quick way.
+  template <typename... Parts>
+  void put(const Parts&... parts) {
+    (put_one(parts), ...);
+  }
+  void put_one(std::string_view text) { text_.append(text); }
+  void put_one(int number) {
+    const fmt::format_int digits(number);
+    text_.append(digits.data(), digits.data() + digits.size());
+  }
+
+  void start_line(int indent) {
+    text_.push_back('\n');
+    for (int k = 0; k < indent; ++k) text_.push_back(' ');
   }
 
   void print_uses(const std::vector<ValueId>& values) {
-    for (int i = 0; i < length(values); ++i) write("{} %{}", i > 0 ? "," : "", values[i]);
+    for (int i = 0; i < length(values); ++i) put(i > 0 ? ", %" : " %", values[i]);
   }
 
   void print_definitions(const std::vector<ValueId>& values) {
     for (int i = 0; i < length(values); ++i) {
       const auto [element, rows, lanes] = function_.types[values[i]];
-      write("{}%{}: {}", i > 0 ? ", " : "", values[i], name(element));
-      if (rows * lanes > 1) write("[{}x{}]", rows, lanes);
+      put(i > 0 ? ", %" : "%", values[i], ": ", name(element));
+      if (rows * lanes > 1) put("[", rows, "x", lanes, "]");
     }
   }
 
   void print(const Op& op) {
     match(
-        op, [&](Scalar value) { write("{}", to_string(value)); },
+        op, [&](Scalar value) { put(to_string(value)); },
         [&](Parameter parameter) {
           constexpr std::array kKinds{"size", "range", "block", "thread"};
           write("{} {}", kKinds[static_cast<int>(parameter.kind)], parameter.position);
         },
         [&](Iota) { write("iota"); }, [&](Expand) { write("expand"); },
-        [&](ScalarOp scalar_op) { write("{}", info(scalar_op).name); },
+        [&](ScalarOp scalar_op) { put(info(scalar_op).name); },
         [&](Load load) { write("load {}", buffer_name(load.buffer)); },
         [&](LoadTransposed load) { write("load transposed {}", buffer_name(load.buffer)); },
         [&](Gather gather) { write("gather {}", buffer_name(gather.buffer)); },
@@ -82,9 +98,9 @@ class Printer {
       write(")");
     }
     for (const Instruction& instruction : region.instructions) {
-      write("\n{:{}}", "", indent + 2);
+      start_line(indent + 2);
       print_definitions(instruction.results);
-      if (!instruction.results.empty()) write(" = ");
+      if (!instruction.results.empty()) put(" = ");
       print(instruction.op);
       print_uses(instruction.operands);
       for (const Region& inner : instruction.regions) print(inner, indent + 2);
@@ -97,7 +113,7 @@ class Printer {
   }
 
   const Function& function_;
-  std::string text_;
+  fmt::memory_buffer text_;
 };
 
 }  // namespace

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <unordered_map>
 
+#include "fuse/likeness.h"
 #include "fuse/split.h"
 #include "support/containers.h"
 #include "support/error.h"
@@ -95,6 +96,28 @@ std::vector<runtime::View> plan_views(const std::vector<structured::View>& views
   return mapped(views, [](const auto& view) { return runtime::View{view.buffer, view.shape}; });
 }
 
+runtime::Kernel with_buffers(runtime::Kernel kernel,
+                             const std::unordered_map<BufferId, BufferId>& renamed) {
+  for (runtime::Stage& stage : kernel.stages) {
+    for (runtime::Variant& variant : stage) {
+      for (runtime::Pass& pass : variant.passes) {
+        for (BufferId& id : pass.buffers) id = renamed.at(id);
+      }
+    }
+  }
+  if (kernel.streamed)
+    kernel.streamed = std::make_shared<runtime::Kernel>(with_buffers(*kernel.streamed, renamed));
+  return kernel;
+}
+
+/// What planning a kernel has added to the plan, so that a like kernel can take a copy.
+struct Precedent {
+  int step = 0;                   ///< in the notes
+  std::vector<BufferId> buffers;  ///< the kernel's own
+  BufferId first_added = 0, end_of_added = 0;
+  int first_packing = 0, end_of_packing = 0;  ///< in the set-up
+};
+
 /// What a program shares with its bodies.
 struct Shared {
   const Target& target;
@@ -184,7 +207,56 @@ class Scheduler {
                                               plan_views(control.outputs), control.scope});
   }
 
+  std::vector<runtime::Step>& list_for(const fuse::Kernel& kernel) {
+    return is_setup(kernels_, kernel) ? plan_.setup : plan_.steps;
+  }
+
+  /// A model's layers are mostly alike, and are planned once.
   void add_kernel(const fuse::Kernel& kernel) {
+    Precedent own{.step = length(notes_.places),
+                  .first_added = length(plan_.buffers),
+                  .first_packing = length(plan_.setup)};
+    fuse::Likeness likeness = fuse::likeness(kernel, kernels_, own.buffers);
+    const auto found = precedents_.find(likeness);
+    has_read_contents_ = false;
+    runtime::Kernel planned = found == precedents_.end()
+                                  ? plan_forms(kernel)
+                                  : follow(found->second, kernel, own.buffers);
+    own.end_of_added = length(plan_.buffers);
+    own.end_of_packing = length(plan_.setup);
+    if (found == precedents_.end() && !has_read_contents_)
+      precedents_.emplace(std::move(likeness), std::move(own));
+    for (const fuse::Stage& stage : kernel.stages) {
+      for (const structured::Store& store : stage.nest.stores) {
+        const BufferId buffer = store.access.buffer;
+        is_constant_[buffer] = plan_.buffers[buffer].home == Home::Derived;
+      }
+    }
+    list_for(kernel).emplace_back(std::move(planned));
+  }
+
+  runtime::Kernel follow(const Precedent& precedent, const fuse::Kernel& kernel,
+                         const std::vector<BufferId>& buffers) {
+    std::unordered_map<BufferId, BufferId> renamed;
+    for (int k = 0; k < length(buffers); ++k) {
+      const runtime::Buffer& twin = plan_.buffers[precedent.buffers[k]];
+      plan_.buffers[buffers[k]].home = twin.home;
+      plan_.buffers[buffers[k]].block_strides = twin.block_strides;
+      renamed[precedent.buffers[k]] = buffers[k];
+    }
+    for (BufferId id = precedent.first_added; id < precedent.end_of_added; ++id)
+      renamed[id] = add_buffer(plan_.buffers[id]);
+    const auto copy = [&](const runtime::Step& step) {
+      return with_buffers(std::get<runtime::Kernel>(step), renamed);
+    };
+    for (int at = precedent.first_packing; at < precedent.end_of_packing; ++at)
+      plan_.setup.emplace_back(copy(plan_.setup[at]));
+    notes_.descriptions.back() = notes_.descriptions[precedent.step];
+    notes_.variants.back() = notes_.variants[precedent.step];
+    return copy(list_for(kernel)[notes_.places[precedent.step]]);
+  }
+
+  runtime::Kernel plan_forms(const fuse::Kernel& kernel) {
     notes_.variants.back() = 0;
     runtime::Kernel planned = plan_kernel(kernel);
     if (kernel.streamed) {
@@ -192,12 +264,7 @@ class Scheduler {
                                            describe_guard(kernel.streamed->guard, kernels_) + ":");
       planned.streamed = std::make_shared<const runtime::Kernel>(plan_kernel(*kernel.streamed));
     }
-    for (const fuse::Stage& stage : kernel.stages) {
-      for (const BufferId buffer : buffers_written(stage.nest)) {
-        is_constant_[buffer] = plan_.buffers[buffer].home == Home::Derived;
-      }
-    }
-    (is_setup(kernels_, kernel) ? plan_.setup : plan_.steps).emplace_back(std::move(planned));
+    return planned;
   }
 
   runtime::Kernel plan_kernel(const fuse::Kernel& kernel) {
@@ -306,6 +373,7 @@ class Scheduler {
           plan_.setup.emplace_back(runtime::Kernel{.stages = {{only}}});
         },
         [&](BufferId id) {
+          has_read_contents_ = true;
           const runtime::Buffer& buffer = plan_.buffers[id];
           return buffer.home == Home::Constant ? &buffer.constant : nullptr;
         }};
@@ -345,9 +413,11 @@ class Scheduler {
   Shared& shared_;
   const Target& target_;
   Schedule& schedule_;
-  double most_work_ = 0;           ///< of any kernel
-  std::vector<bool> is_constant_;  ///< and filled by the steps so far, so that it can be packed
-  std::map<Shape, int> leaders_;   ///< by guard, for the form of a kernel that is being planned
+  double most_work_ = 0;            ///< of any kernel
+  std::vector<bool> is_constant_;   ///< and filled by the steps so far, so that it can be packed
+  std::map<Shape, int> leaders_;    ///< by guard, for the form of a kernel that is being planned
+  bool has_read_contents_ = false;  ///< of a constant, for the kernel that is being planned
+  std::unordered_map<fuse::Likeness, Precedent, fuse::Likeness::Hash> precedents_;
 };
 
 }  // namespace

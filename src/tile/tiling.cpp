@@ -94,9 +94,10 @@ class Tiler {
     std::vector<int> others = members(AxisSet(tiled_).reset(placement.lane_axis));
     std::erase_if(others, [&](int axis) { return sizes_[axis] == 1; });
     // Across has no rows, and leaves it to a split to keep a sum short, which a stream has not.
-    const bool has_form = placement.kind == Kind::Along
-                              ? others.empty() || (others.size() == 1 && !is_reduced(others[0]))
-                              : others.empty() && !(stage_.is_streamed() && order_matters(nest_));
+    const bool has_form =
+        placement.kind == Kind::Along
+            ? others.empty() || (others.size() == 1 && !is_reduced(others[0]))
+            : others.empty() && !(stage_.is_streamed() && fuse::order_matters(nest_));
     const std::int64_t rows = others.empty() ? 1 : sizes_[others[0]];
     const std::int64_t elements = rows * width(placement);
     if (!has_form || width(placement) % placement.vector_lanes != 0 ||

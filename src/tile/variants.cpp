@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "support/containers.h"
 #include "tile/keys.h"
 #include "tile/tiling.h"
 
@@ -63,15 +64,17 @@ class Chooser {
   /// Whether a load in the sweep changes along `axis` and differs from call to call.
   bool has_changing_operand(int axis) const {
     const std::vector<AxisSet> varies = fuse::dependence(nest_);
+    const std::vector<NodeId> weights = fuse::weight_loads(nest_, varies, is_constant_);
     return std::ranges::any_of(fuse::sweep_loads(nest_, varies), [&](NodeId id) {
-      return varies[id][axis] && !is_constant_[fuse::load_at(nest_, id).access.buffer];
+      return varies[id][axis] && !contains(weights, id);
     });
   }
 
   /// A product with one row or one column uses each element of the other operand once, so packing
   /// cannot pay. It keeps the usual chunks, and with them the usual rounding.
   void add_for_one(int single, int other) {
-    const Size extent = fuse::volume(nest_, axes_beside(nest_, single, other) & ~stage_.chunk_axes);
+    const Size extent =
+        fuse::volume(nest_, fuse::axes_beside(nest_, single, other) & ~stage_.chunk_axes);
     if (extent.constant() || is_at_most(2, extent) || !has_changing_operand(other)) return;
     Placement across = placed({.no_lanes = ~AxisSet().set(other)});
     across.chunk_elements = usual_.chunk_elements;
@@ -99,7 +102,7 @@ class Chooser {
   }
 
   Placement placed_for(ShortAxis short_axis) const {
-    const bool keeps_order = !reduced_[short_axis.axis] && order_matters(nest_);
+    const bool keeps_order = !reduced_[short_axis.axis] && fuse::order_matters(nest_);
     return placed({keeps_order ? reduced_ : AxisSet(), short_axis});
   }
 
@@ -108,7 +111,7 @@ class Chooser {
   bool add_for_short_keys() {
     constexpr int kKeyBytes = 2;
     const Size room = 256 - fuse::volume(nest_, reduced_);
-    if (stage_.is_streamed() || !has_keys(nest_, kKeyBytes) || order_matters(nest_) ||
+    if (stage_.is_streamed() || !has_keys(nest_, kKeyBytes) || fuse::order_matters(nest_) ||
         is_at_most(room, -1))
       return false;
     const Placement placement = place(with_packed_keys(nest_, kKeyBytes), is_constant_, target_);

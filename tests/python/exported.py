@@ -17,7 +17,6 @@ from tilefold._model import _LEVELS
 NOT_FOR_EXPORTS = {
     "test_special_values": "ONNX Runtime's Where loses the sign of -0",
     "test_formula[O[i] = sum over k of V[i + k] * W[k]-arguments4": "its Conv needs one window",
-    "test_nesting_up_to_the_limit": "protobuf's limit is lower",
     "test_assume_finite_reaches_the_bodies": "it looks at an identity",
     "test_only_the_branch_that_runs_needs_its_memory": "it looks at the runtime's own error",
 }

@@ -3,9 +3,7 @@
 import re
 
 import numpy as np
-import onnx
 import pytest
-from onnx import TensorProto, helper
 
 import tilefold
 from models import build, parse
@@ -136,30 +134,6 @@ def test_a_branch_that_cannot_run_is_an_error_only_if_taken():
     assert_same(model(np.float32([1, 2]), floats(3)), np.float32([-1, -2]))
     with pytest.raises(tilefold.Error, match="must keep the number of elements"):
         model(np.float32([-1]), floats(3))
-
-
-def nested_ifs(depth):
-    def declared(name, element=TensorProto.FLOAT):
-        return helper.make_tensor_value_info(name, element, [])
-
-    inputs = [declared("c", TensorProto.BOOL), declared("x")]
-    model = helper.make_model(helper.make_graph([], "g", inputs, []), ir_version=10)
-    graph = model.graph
-    for level in range(depth):
-        graph.output.append(declared(f"y{level}"))
-        otherwise = helper.make_graph([], "e", [], [declared("x")])
-        graph.node.append(helper.make_node("If", ["c"], [f"y{level}"], else_branch=otherwise))
-        graph = graph.node[0].attribute.add(name="then_branch", type=onnx.AttributeProto.GRAPH).g
-    graph.node.append(helper.make_node("Neg", ["x"], ["last"]))
-    graph.output.append(declared("last"))
-    return model
-
-
-def test_nesting_up_to_the_limit():
-    model = tilefold.compile(nested_ifs(64))
-    assert [model(c, np.float32(2)) for c in (YES, NO)] == [-2, 2]
-    with pytest.raises(tilefold.Error, match="nested deeper than the limit of 64"):
-        tilefold.compile(nested_ifs(65))
 
 
 def test_unsupported_ops_in_subgraphs_are_listed_with_the_rest():

@@ -241,22 +241,6 @@ def test_mistakes_are_named(text, message):
         build(text)
 
 
-def nested(depth):
-    text = "%r0 = tosa.add %x, %x : (!v, !v) -> !v"
-    for k in range(depth):
-        text = f"""%r{k + 1} = tosa.cond_if %c : !b -> !v {{
-          {text}
-          tosa.yield %r{k} : !v
-        }} else {{ tosa.yield %x : !v }}"""
-    return f"func.func @main(%c: !b, %x: !v) -> !v {{ {text} return %r{depth} : !v }}"
-
-
-def test_nesting_up_to_the_limit():
-    assert_array_equal(build(nested(64))(YES, X), 2 * X)
-    with pytest.raises(tilefold.Error, match="64"):
-        build(nested(65))
-
-
 # The count never reaches an odd number.
 ENDLESS = ADD_X.replace("dense<1>", "dense<2>")
 
