@@ -25,6 +25,8 @@ if(TILEFOLD_SANITIZE)
   add_link_options(-fsanitize=address,undefined)
   # The instrumentation misleads this warning.
   add_compile_options($<$<CXX_COMPILER_ID:GNU>:-Wno-maybe-uninitialized>)
+  # This check reads the bytes before a function, which generated code does not have.
+  add_compile_options($<$<CXX_COMPILER_ID:Clang>:-fno-sanitize=function>)
 endif()
 
 set(CMAKE_CXX_STANDARD 20)
@@ -110,4 +112,7 @@ if(TILEFOLD_TESTS)
   add_subdirectory(examples)
   add_subdirectory(tests/cpp)
   add_subdirectory(tools)
+  if(TILEFOLD_SANITIZE AND CMAKE_CXX_COMPILER_ID STREQUAL Clang)
+    add_subdirectory(tests/fuzz)
+  endif()
 endif()
