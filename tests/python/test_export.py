@@ -234,6 +234,11 @@ def test_a_pool_over_less_than_one_window(op):
         round_trip(model, {"x": floats(*shape)})
 
 
+def test_a_ranking_of_nothing():
+    text = "g (float[0] x) => (y, at) { y, at = Unique<sorted = 0>(x) }"
+    round_trip(build(text), {"x": floats(0)})
+
+
 def test_names_and_symbolic_sizes_are_kept():
     model = build("""g (float[batch, n] t_1, int8 unused)
         => (float[] t_0, float[] t_1, float[] t_2) {

@@ -7,7 +7,7 @@ import pytest
 
 import tilefold
 from models import build
-from onnx_ops import apply, compare, fixed, floats, integers, run_reference
+from onnx_ops import apply, assert_same, compare, fixed, floats, integers, one_node, run_reference
 
 pytestmark = pytest.mark.mostly_slow
 
@@ -65,6 +65,15 @@ def test_attention_to_no_keys_gives_zeros():
     y = apply("Attention", floats(1, 2, 3, 8), floats(1, 2, 0, 8), floats(1, 2, 0, 4), opset=23)
     assert y.shape == (1, 2, 3, 4)
     assert not y.any()
+
+
+def test_a_query_that_sees_no_key_gives_zeros_under_assume_finite_too():
+    mask = np.array([[True, False, True], [False, False, False]])
+    arrays = floats(1, 1, 2, 4), floats(1, 1, 3, 4), floats(1, 1, 3, 4, seed=1), mask
+    proto = one_node("Attention", *arrays, opset=23)
+    y = tilefold.compile(proto, assume_finite=True)(*arrays)
+    assert_same(y, run_reference(proto, *arrays))
+    assert not y[0, 0, 1].any()
 
 
 @pytest.mark.parametrize("interleaved", [0, 1])

@@ -187,6 +187,32 @@ def test_counted_loop_takes_its_count_from_data(device):
         model(int64(7), YES, floats(6, 3))
 
 
+def test_a_body_may_declare_its_number_and_condition_as_vectors():
+    check(
+        """g (int64 count, bool[1] starts, float[N, 3] x) => (float[] rows, bool[] truths) {
+            rows, truths = Loop(count, starts) <body = b (int64[1] i, bool[1] c)
+                => (bool[1] goes_on, float[] row, bool[] truth) {
+                    goes_on = Identity(c)  row = Gather(x, i)  truth = Identity(c)
+                }>
+        }""",
+        (int64(2), YES[None], floats(4, 3)),
+    )
+
+
+def test_a_condition_that_is_never_computed_cannot_fail():
+    text = """g (int64 count, bool starts, int64 at, float[N] x, float[M] w) => (float[] y) {
+        y = Loop(count, starts, x) <body = b (int64 i, bool c, float[] sum)
+            => (bool goes_on, float[] next) {
+                places = NonZero(x)  last = Gather<axis = 1>(places, at)
+                level = Cast<to = 1>(last)  dot = MatMul(x, w)
+                goes_on = Less(dot, level)  next = Add(sum, dot)
+            }>
+    }"""
+    x = floats(3)
+    calls = [(2, 1, floats(3)), (0, 9, floats(3)), (0, 1, floats(2))]
+    check(text, *[(int64(count), YES, int64(at), x, w) for count, at, w in calls])
+
+
 @pytest.mark.parametrize("most", ["", "most"])
 def test_loop_with_a_condition_stacks_its_outputs(most):
     model = check(

@@ -94,6 +94,12 @@ def test_quantized_matmul(columns):
     )
 
 
+def test_the_scales_of_an_integer_product_may_come_in_either_order():
+    b, scales = integers(np.int8, 8, 5) // 2, [np.abs(floats(5)) / 100, np.float32(0.01)]
+    calls = ([integers(np.uint8, rows, 8), b, *scales] for rows in (5, 3))
+    compare("com.microsoft.MatMulIntegerToFloat", *calls)
+
+
 @pytest.mark.parametrize("shape", [(9,), (2, 3, 9)], ids=str)
 def test_array_feature_extractor(shape):
     op, x = "ai.onnx.ml.ArrayFeatureExtractor", floats(*shape)

@@ -25,6 +25,12 @@ REDUCTIONS = ["L1", "L2", "LogSumExp", "Max", "Mean", "Min", "Prod", "Sum", "Sum
         ("ArgMin", 11, [X], {"axis": -2}),
         ("BatchNormalization", 9, [X, *CHANNELS], {"epsilon": 0.1}),
         ("BatchNormalization", 7, [X, *CHANNELS], {"spatial": 1}),
+        (
+            "BatchNormalization",
+            7,
+            [X, *(floats(4, 6, seed=k) ** 2 for k in range(4))],
+            {"spatial": 0},
+        ),
         ("Clip", 7, [X], {"min": -0.5}),
         ("Clip", 11, [X, None, np.float32(0.3)], {}),
         ("Dropout", 10, [X], {"ratio": 0.3}),

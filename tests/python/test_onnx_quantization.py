@@ -30,6 +30,24 @@ def test_vectors_and_empty_sums(left, right, rows, columns):
     assert_array_equal(apply("MatMulInteger", a, b, za, zb), expected, strict=True)
 
 
+@pytest.mark.parametrize(
+    ("left", "right", "rows", "columns"),
+    [
+        ((4, 7), (7,), (4,), (1,)),
+        ((7,), (2, 7, 5), (1,), (2, 1, 5)),
+        ((7,), (7,), (1,), (1,)),
+    ],
+    ids=str,
+)
+def test_scales_of_a_product_with_a_vector(left, right, rows, columns):
+    a, b = integers(np.int8, *left) // 16, integers(np.int8, *right) // 16
+    sa, sb = (np.float32(2.0 ** (integers(np.uint8, *shape) % 3)) for shape in (rows, columns))
+    za, zb = np.zeros(rows, np.int8), np.zeros(columns, np.int8)
+    y = apply("QLinearMatMul", a, sa, za, b, sb, zb, np.float32(32), np.int8(0))
+    expected = (a * (sa[:, None] if a.ndim > 1 else sa)) @ (b * sb) / 32
+    assert_array_equal(y, np.int8(expected.round()), strict=True)
+
+
 @pytest.mark.parametrize("seed", range(6))
 def test_integer_convolution(seed):
     rng = random.Random(seed)

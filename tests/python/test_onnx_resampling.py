@@ -56,6 +56,13 @@ def test_old_versions(op, opset, mode):
     compare(op, *calls, opset=opset, mode=mode, **options)
 
 
+def test_an_axis_that_keeps_its_size_is_not_shifted():
+    empty = fixed([], np.float32)
+    calls = ([floats(2, 3, h, 4), empty, empty, fixed([2, 3, 4, 8])] for h in (4, 2))
+    options = {"coordinate_transformation_mode": "tf_half_pixel_for_nn", "nearest_mode": "ceil"}
+    compare("Resize", *calls, opset=11, **options)
+
+
 def test_a_scale_is_the_fraction_that_it_was_rounded_from():
     calls = (
         [floats(1, 1, size, 3), None, fixed([1, 1, 0.7, 1 / 3], np.float32)] for size in (10, 30)

@@ -77,7 +77,7 @@ def test_non_max_suppression(center, most):
         limits.insert(0, most)
     model = tilefold.compile(proto)
     for batch, classes, count in (1, 1, 1), (2, 3, 50), (1, 2, 0):
-        boxes = np.abs(floats(batch, count, 4)) if center else floats(batch, count, 4)
+        boxes = floats(batch, count, 4) + center  # Some sides are negative.
         # Rounded scores have ties.
         arrays = boxes, floats(batch, classes, count).round(1), *limits
         assert_same(model(*arrays), run_peer(proto, *arrays))

@@ -16,6 +16,8 @@ constexpr int kOpsetOfCumProd = 26;
 Array ranking(const Array& keys, const TopK& options, const Size& count) {
   Shape shape = keys.shape;
   shape[options.axis] = count;
+  // ONNX's checker refuses a k of 0.
+  if (count == 0) return broadcast_to(keys.builder->size(0), shape);
   return keys.builder->add_with_results(
       "TopK", {keys, keys.builder->sizes({count})},
       {{"", keys.type, shape}, {"", DType::Int64, shape}},

@@ -29,10 +29,11 @@ Value apply_mask(Value scores, const AttentionMask& mask) {
 /// keeps the form that the fuser streams.
 Value clear_blind_rows(Value rows, const AttentionMask& mask) {
   if (!mask.may_hide_all) return rows;
-  Value bias = apply_mask(like(rows, 0), mask);
-  if (bias.rank() > 0) bias = reduce(bias, {Reducer::Kind::Max}, {bias.rank() - 1}, true);
-  return where(equal(bias, constant(rows.graph(), Scalar::lowest(rows.type()))), like(rows, 0),
-               rows);
+  const Value zero = like(rows, 0), hidden = constant(rows.graph(), Scalar::lowest(rows.type()));
+  // A maximum of the bias itself would not be -inf under `assume_finite`.
+  Value seen = where(equal(apply_mask(zero, mask), hidden), zero, like(rows, 1));
+  if (seen.rank() > 0) seen = reduce(seen, {Reducer::Kind::Max}, {seen.rank() - 1}, true);
+  return where(less(zero, seen), rows, zero);
 }
 
 }  // namespace

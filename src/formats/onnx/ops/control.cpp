@@ -3,6 +3,7 @@
 #include "graph/control.h"
 
 #include "formats/onnx/ops/table.h"
+#include "graph/bodies.h"
 #include "graph/composites/arithmetic.h"
 #include "graph/composites/shapes.h"
 #include "support/containers.h"
@@ -103,16 +104,30 @@ class LoopImporter {
   }
 
  private:
+  /// The trip's number or the condition, which a body may declare as a vector of one element.
+  Value as_declared(int position, Value scalar) const {
+    const auto& inputs = call_.required<std::shared_ptr<const GraphProto>>("body")->inputs;
+    if (position >= length(inputs) || !inputs[position].declaration.shape) return scalar;
+    return with_trailing_axes(scalar, length(*inputs[position].declaration.shape));
+  }
+
   /// The condition for going on, and then the rest.
   Items trip(Value number, Items carried) {
-    carried.insert(carried.begin(), {number, yes_});
+    carried.insert(carried.begin(), {as_declared(0, number), as_declared(1, yes_)});
     return call_.run(body_, carried);
   }
 
   bool may_break() {
     if (!most_ || !condition_) return !most_;
-    const std::optional<Item> goes_on = call_.run_for(body_, 0, {std::nullopt, yes_});
-    return !goes_on || !is_known_true(as_truth(call_.tensor(*goes_on)));
+    bool always_goes_on = false;
+    // Within a draft, the condition's work and rules do not bind a call without trips.
+    graph::draft(graph_, [&] {
+      const std::optional<Item> found =
+          call_.run_for(body_, 0, {std::nullopt, as_declared(1, yes_)});
+      always_goes_on = found && is_known_true(as_truth(call_.tensor(*found)));
+      return Values();
+    });
+    return !always_goes_on;
   }
 
   /// For a loop that cannot break.

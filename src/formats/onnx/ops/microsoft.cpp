@@ -107,12 +107,13 @@ Value import_dynamic_quantize_matmul(Call& call) {
   const auto [a, scale, zero] = quantize_dynamically(call.input(0));
   const Value b = call.input(1);
   const Value sums = integer_matmul(a, zero, b, zero_point(call, 3, b.type()));
-  return add_to_rows(call, 4, scale_sums(sums, product_scale(a, scale, call.input(2))));
+  return add_to_rows(call, 4, scale_sums(sums, product_scale(a, scale, b, call.input(2))));
 }
 
+/// The optimiser gives the scales in either order, so a vector is always one for the columns.
 Value import_matmul_integer_to_float(Call& call) {
-  const Value sums = multiply_integers(call, call.input(0), 4, call.input(1), 5);
-  const Value y = scale_sums(sums, product_scale(call.input(0), call.input(2), call.input(3)));
+  const Value a = call.input(0), b = call.input(1), sums = multiply_integers(call, a, 4, b, 5);
+  const Value y = scale_sums(sums, product_scale(a, call.input(2), b, call.input(3)));
   return narrow(add_to_rows(call, 6, y), call.input(2).type());
 }
 

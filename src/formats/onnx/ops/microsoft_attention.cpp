@@ -102,10 +102,10 @@ std::vector<Value> import_fused_attention(Call& call) {
 }
 
 std::vector<Value> import_quantized_attention(Call& call) {
-  require_rank(call.input(1), 2, "the weight tensor");
-  const Value sums = multiply_integers(call, call.input(0), 6, call.input(1), 7);
-  const Value products =
-      scale_sums(sums, product_scale(call.input(0), call.input(3), call.input(4)));
+  const Value x = call.input(0), weights = call.input(1);
+  require_rank(weights, 2, "the weight tensor");
+  const Value sums = multiply_integers(call, x, 6, weights, 7);
+  const Value products = scale_sums(sums, product_scale(x, call.input(3), weights, call.input(4)));
   const Value projected = add_to_rows(call, 2, narrow(products, call.input(2).type()));
   return self_attention(call, projected, call.optional_input(8), {call.optional_input(5)});
 }

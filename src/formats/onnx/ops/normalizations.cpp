@@ -81,13 +81,14 @@ Value import_instance_normalization(Call& call) {
 std::vector<Value> import_batch_normalization(Call& call) {
   const Value x = widen_float(call.input(0));
   require_rank_at_least(x, 1, "the input");
-  if (call.opset() < 9 && !call.flag("spatial", true)) {
-    call.graph().fail("attribute \"spatial\" is unsupported unless it is 1");
-  }
-  const Value scale = per_channel(call.input(1), x, "the scale");
-  const Value bias = per_channel(call.input(2), x, "the bias");
-  const Value mean = per_channel(call.input(3), x, "the mean");
-  const Value variance = per_channel(call.input(4), x, "the variance");
+  const auto parameter = [&](int position, std::string_view what) {
+    const Value given = call.input(position);
+    if (call.opset() >= 9 || call.flag("spatial", true)) return per_channel(given, x, what);
+    require_shape(given, sizes_between(x, 1, x.rank()), what);
+    return cast(given, x.type());
+  };
+  const Value scale = parameter(1, "the scale"), bias = parameter(2, "the bias");
+  const Value mean = parameter(3, "the mean"), variance = parameter(4, "the variance");
   const double momentum = call.real("momentum", 0.9F);
   const auto finish = [&](Value deviations, Value their_variance) {
     const Value factor = scale * inverse_deviation(their_variance, epsilon(call));

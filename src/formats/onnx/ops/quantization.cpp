@@ -90,9 +90,8 @@ Value import_matmul_integer(Call& call) {
 }
 
 Value import_qlinear_matmul(Call& call) {
-  const Value a = call.input(0);
-  return requantize(call, multiply_integers(call, a, 2, call.input(3), 5),
-                    product_scale(a, call.input(1), call.input(4)));
+  const Value a = call.input(0), b = call.input(3), sums = multiply_integers(call, a, 2, b, 5);
+  return requantize(call, sums, product_scale(a, by_rows(call.input(1), a), b, call.input(4)));
 }
 
 Value convolve_integers(Call& call, int zero, Value weights, int weight_zero) {

@@ -102,7 +102,9 @@ Value source_places(Value x, const Stretch& stretch, std::string_view mode) {
   const Value gaps = maximum(count - one, one), is_single = equal(count, one);
   if (mode == "asymmetric") return index * down / up;
   if (mode == "align_corners") return index * (size - one) / gaps;
-  if (mode == "tf_half_pixel_for_nn") return (index + half) * down / up;
+  // Alone among the formulas, this one would shift an axis that keeps its size.
+  if (mode == "tf_half_pixel_for_nn")
+    return where(equal(up, down), index, (index + half) * down / up);
   if (mode == "half_pixel_symmetric") {
     return (index + half - count * half) * down / up + (size - one) * half;
   }

@@ -32,7 +32,9 @@ Value import_non_max_suppression(Call& call) {
   require_rank(boxes, 3, "the tensor of boxes");
   require_equal(call.graph(), boxes.size(2), 4, "a box must have four numbers");
   if (call.flag("center_point_box")) {
-    const Value center = slice(boxes, 2, 0, 2), half = slice(boxes, 2, 2, 2) / like(boxes, 2);
+    // A box with a negative side overlaps nothing.
+    const Value center = slice(boxes, 2, 0, 2);
+    const Value half = maximum(slice(boxes, 2, 2, 2), like(boxes, 0)) / like(boxes, 2);
     boxes = graph::concat({center - half, center + half}, 2);
   }
   const auto limit = [&](int position) -> std::optional<Value> {
