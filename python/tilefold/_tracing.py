@@ -70,9 +70,13 @@ class Trace:
         return operand._current_id()
 
     def origin(self) -> str:
-        origin, line = _users_line()
+        origin, line = self.place()
         self.lines[origin] = line
         return origin
+
+    def place(self) -> tuple[str, str]:
+        """Where the next op comes from, and the source there."""
+        return _users_line()
 
 
 class Value:
@@ -181,7 +185,8 @@ def peek(size: Value) -> int | None:
 
 
 def fail(message: str) -> NoReturn:
-    origin, line = _users_line()
+    trace = active.get()
+    origin, line = trace.place() if trace else _users_line()
     error = _native.Error(f"{origin}: {message}")
     show_line(error, {origin: line})
     raise error

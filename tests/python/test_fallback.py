@@ -190,7 +190,7 @@ def test_named_ops_and_the_types_of_another_domain():
     }"""
     feeds = {"x": floats(3, 2, 2)}
     assert foreign_ops(check(text, feeds)) == [["Inverse"]]
-    named = ["com.microsoft.Inverse", "Relu", "Conv"]
+    named = ["com.microsoft.Inverse", "ai.onnx.Relu", "Conv"]
     assert foreign_ops(check(text, feeds, fallback_ops=named)) == [["Inverse", "Relu"]]
 
 
@@ -238,6 +238,18 @@ def test_an_old_opset():
       y = Affine<alpha = 2.0, beta = 1.0>(scaled)
     }"""
     assert foreign_ops(check(text, {"x": floats(3, 2)})) == [["Affine"]]
+
+
+def test_an_old_files_initialisers_are_constants():
+    text = """<ir_version: 3, opset_import: ["": 9, "ai.onnx.ml": 1]>
+    g (float[n, 4] x, int64[3] shape = {-1, 2, 2}) => (float[n, 2, 2] y) {
+      cube = Reshape(x, shape)
+      steps = ai.onnx.ml.Binarizer(cube)
+      y = Neg(steps)
+    }"""
+    compiled = tilefold.compile(model_of(text), fallback=True, precompile=True).compilations
+    model = check(text, {"x": floats(3, 4)}, fallback=True, precompile=True)
+    assert model.compilations == compiled
 
 
 def test_a_refused_setting():
@@ -305,6 +317,35 @@ def test_external_data(tmp_path, monkeypatch):
     assert_allclose(model(np.ones((2, 200), np.float32)), 6, rtol=1e-5)
     with pytest.raises(tilefold.Error, match='^m.onnx: input "x"'):
         model(np.ones(3))
+
+
+def test_external_data_behind_links(tmp_path):
+    """As in a model cache, and with a weight in a node too."""
+    model = two_layers(40)
+    second = model.graph.initializer.pop()
+    model.graph.node.insert(0, onnx.helper.make_node("Constant", [], ["second"], value=second))
+    (snapshot := tmp_path / "snapshot").mkdir()
+    apart = {"all_tensors_to_one_file": False, "convert_attribute": True}
+    onnx.save(model, snapshot / "m.onnx", save_as_external_data=True, **apart)
+    for name in ("first", "second", "m.onnx"):
+        (tmp_path / name).mkdir()
+        (snapshot / name).rename(tmp_path / name / "blob")
+        (snapshot / name).symlink_to(f"../{name}/blob")
+    for op in ("MatMul", "Gemm"):
+        model = tilefold.compile(snapshot / "m.onnx", fallback_ops=[op])
+        assert_allclose(model(np.ones((2, 40), np.float32)), 6, rtol=1e-5)
+
+
+@pytest.mark.parametrize("location", ["../weights", "{folder}/weights", ""])
+def test_external_data_is_named_from_the_models_folder(tmp_path, location):
+    model = two_layers(40)
+    onnx.save(model, tmp_path / "m.onnx", save_as_external_data=True, location="weights")
+    for tensor in model.graph.initializer:
+        tensor.external_data[0].value = location.format(folder=tmp_path)
+    (tmp_path / "inner").mkdir()
+    (path := tmp_path / "inner" / "m.onnx").write_bytes(model.SerializeToString())
+    with pytest.raises(tilefold.Error, match='relative path without ".."'):
+        tilefold.compile(path, fallback_ops=["MatMul", "Gemm"])
 
 
 @pytest.mark.cpu_only

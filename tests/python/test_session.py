@@ -70,6 +70,25 @@ def test_lists_take_the_inputs_types(both):
     assert_same(ours.run(output_names=None, input_feed=fed), theirs.run(None, fed))
 
 
+def test_none_leaves_an_input_out(both):
+    ours, theirs = (session.run(None, feeds() | {"w": None, "other": None}) for session in both)
+    assert_same(ours, theirs)
+
+
+def test_an_input_of_an_optional_type():
+    data = parse("""g (optional(float[2]) extra, float[2] x) => (float[2] y) {
+      is_there = OptionalHasElement(extra)
+      count = Cast<to = 1>(is_there)
+      y = Add(x, count)
+    }""").SerializeToString()
+    ours = tilefold.InferenceSession(data, fallback=True)
+    theirs = onnxruntime.InferenceSession(data)
+    assert described(ours.get_inputs()) == described(theirs.get_inputs())
+    for extra in ({}, {"extra": None}, {"extra": floats(2)}):
+        fed = {"x": floats(2)} | extra
+        assert_same(ours.run(None, fed), theirs.run(None, fed))
+
+
 @pytest.mark.parametrize("getter", ["get_inputs", "get_outputs", "get_overridable_initializers"])
 def test_the_interface_is_described_alike(both, getter):
     ours, theirs = (described(getattr(session, getter)()) for session in both)
@@ -189,7 +208,11 @@ def test_a_wrong_session(arguments, message):
     ("arguments", "message"),
     [
         ((["q"], feeds()), 'no output "q"; the model\'s outputs are "p", '),
-        (("p", feeds()), "a list of names"),
+        (("p", feeds()), "output_names must be a list of strings"),
+        (([["p"]], feeds()), "output_names must be a list of strings"),
+        ((None, feeds(), {}), "run_options must be"),
+        ((None, [1]), "must be a dict"),
+        ((None, feeds() | {"x": None}), 'input "x" is missing'),
         ((None, {"x": floats(1, 1, 3)}), 'input "shift" is missing'),
         ((None, feeds() | {"y": [1]}), 'no input "y"'),
         ((None, feeds() | {"x": np.zeros((2, 5, 3))}), "must be float32, but is float64"),

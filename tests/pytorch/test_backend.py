@@ -9,6 +9,7 @@ import torch
 from comparing import assert_agrees, compiled, models, reports
 from torch import nn
 from torch._subclasses.fake_tensor import FakeTensorMode
+from torch.autograd import forward_ad
 from torch.nn import functional
 
 import test_examples
@@ -76,6 +77,17 @@ def test_numbers_that_differ_from_call_to_call():
     assert len(made) == 1
 
 
+def test_a_symbolic_number_that_does_not_fit_the_type():
+    byte = torch.tensor([0, 200]).byte()
+    clamp, fill = (compiled(f, dynamic=True) for f in (torch.clamp_max, torch.full_like))
+    assert_compiles(torch.clamp_max, byte, 5, through=clamp)
+    [report] = assert_agrees(torch.clamp_max, byte, 300, through=clamp)
+    assert "does not fit uint8" in report
+    assert_compiles(torch.full_like, byte, 5, through=fill)
+    with reports(), pytest.raises(RuntimeError, match="without overflow"):
+        fill(byte, 300)
+
+
 def test_a_size_that_depends_on_data():
     def function(x):
         return (x[x * 2 > 1].exp() + 1).sum()
@@ -130,6 +142,44 @@ def test_writes_to_arguments_and_their_views():
     assert_agrees(function, x, x[:], torch.zeros(5, 4), torch.tensor([4, 1]))
 
 
+def doubling(x, y):
+    x.mul_(2)
+    return y + 1
+
+
+@pytest.mark.parametrize("mode", [torch.no_grad, torch.inference_mode])
+@pytest.mark.parametrize(("first", "later"), [(0, 1), (1, 0), (1, 2)])
+def test_arguments_that_overlap_otherwise_than_at_first(mode, first, later):
+    memory, run = torch.randn(9), compiled(doubling)
+    calls = [(memory[:4], memory[4:8]), (memory[:4], memory[1:5]), (memory[:4], memory[2:6])]
+    with mode():
+        assert_agrees(doubling, *calls[first], through=run)
+        [report] = assert_agrees(doubling, *calls[later], through=run)
+    assert "share memory" in report
+
+
+def test_a_write_through_data_reaches_an_argument_that_overlaps():
+    def function(x, y):
+        return doubling(x.data, y)
+
+    x, run = torch.randn(3), compiled(function)
+    assert_compiles(function, x, x + 1, through=run)
+    assert_agrees(function, x, x[:], through=run)
+
+
+def test_arguments_that_share_a_storage_but_no_element_stay_compiled():
+    memory, run = torch.randn(4, 4), compiled(doubling)
+    for rows in [(0, 1), (3, 2)]:
+        assert_compiles(doubling, *[memory[row] for row in rows], through=run)
+
+
+def test_arguments_over_one_numpy_array():
+    array = torch.ones(3).numpy()
+    with reports():
+        result = compiled(doubling)(torch.from_numpy(array), torch.from_numpy(array))
+    assert result.tolist() == [3, 3, 3]
+
+
 def test_results_share_memory_only_where_pytorchs_do():
     def function(x):
         y = x + 1
@@ -169,6 +219,8 @@ def test_a_result_can_be_resized_and_an_argument_still_can():
         (lambda x, i: functional.embedding(i, x), -1),
         (lambda x, i: x.gather(0, i[None]), -1),
         (lambda x, i: x.index_select(0, i), 3),
+        (lambda x, i: x.index_add(0, i, x[:2]), -1),
+        (lambda x, i: x.index_copy(0, i, x[:2]), -1),
         (lambda x, i: x.scatter(0, i[None], 1.0), -1),
         (lambda x, i: x.long() // i, 0),
         (lambda x, i: functional.cross_entropy(x.t(), i), 7),
@@ -254,6 +306,34 @@ def test_gradients_through_a_write_run_in_pytorch():
     assert w.grad.tolist() == [3, 3] and "needs gradients" in said[0]
 
 
+def test_forward_gradients_run_in_pytorch():
+    x, run = torch.ones(2), compiled(lambda x: x * 3)
+    run(x)
+    with forward_ad.dual_level(), reports() as said:
+        tangent = forward_ad.unpack_dual(run(forward_ad.make_dual(x, x))).tangent
+    assert tangent.tolist() == [3, 3] and "needs gradients" in said[0]
+
+
+def test_a_gradient_that_the_graph_itself_takes():
+    assert_compiles(torch.func.grad(lambda x: (x * x).add_(1).sum()), torch.randn(3))
+
+
+def test_a_change_of_storage_runs_in_pytorch():
+    def replacing(x):
+        x.data = x * 2
+        return x + 1
+
+    def freeing(x):
+        y = x + 1
+        x.untyped_storage().resize_(0)
+        return y
+
+    [report] = assert_agrees(replacing, torch.randn(3))
+    with reports() as said:
+        assert compiled(freeing)(torch.ones(2)).tolist() == [2, 2]
+    assert "storage" in report and "storage" in said[0]
+
+
 def test_frozen_weights_need_no_grad_mode():
     with torch.enable_grad():
         assert_compiles(nn.Linear(3, 2).requires_grad_(False), torch.randn(4, 3))
@@ -278,6 +358,15 @@ def test_types_and_arguments_that_are_missing():
 
     [report] = assert_agrees(function, torch.randn(8), torch.tensor([1, 250]).byte())
     assert "complex64" in report and "300 does not fit uint8" in report
+
+
+def test_writing_a_value_for_each_place_of_a_mask():
+    def function(x, mask, values):
+        return x.index_put([mask], values)
+
+    mask = torch.tensor([True, False, True])
+    [report] = assert_agrees(function, torch.randn(3), mask, torch.randn(2))
+    assert report.endswith(": how much it writes depends on the data")
 
 
 def test_random_numbers_are_pytorchs_and_in_its_order():

@@ -89,14 +89,20 @@ def _with_range(x: Array, axis: int, part: Range, value: Array) -> Array:
     return reversed_along(result, *flipped)
 
 
-def _masked(x: Array, key: Key, value: Array) -> Array:
+def is_one_value_for_a_mask(x: Array, key: Key, value: Array) -> bool:
     [(first, mask), *others] = key.masks.items()
-    later = x.shape[first + mask.ndim :]
-    if others or key.arrays or (value.ndim > len(later) and value._static_shape != (1,)):
+    is_one = value.ndim <= x.ndim - first - mask.ndim or value._static_shape == (1,)
+    return is_one and not others and not key.arrays
+
+
+def _masked(x: Array, key: Key, value: Array) -> Array:
+    if not is_one_value_for_a_mask(x, key, value):
         fail(
             "how many elements a traced mask picks depends on the data, so it can only assign "
             "the same value to all; write x = tilefold.where(mask, new, x)"
         )
+    [(first, mask)] = key.masks.items()
+    later = x.shape[first + mask.ndim :]
     is_picked = with_axes(mask, *range(mask.ndim, mask.ndim + len(later)))
     return select(is_picked, _fitted(value, later), x)
 

@@ -6,7 +6,8 @@ from collections.abc import Collection, Sequence
 import onnx
 from onnx import helper
 
-from tilefold._fallback.engines import Engines, data_folder
+from tilefold._fallback.engines import Engines
+from tilefold._fallback.external import data_folder
 from tilefold._fallback.graph import Graph, load
 from tilefold._fallback.partition import Piece, partition
 from tilefold._fallback.pieces import Interface, Pieces, naming
@@ -26,7 +27,7 @@ def assemble(request: Request, named: Collection[str], *, takes_refused: bool) -
             raise Error("fallback_ops needs an ONNX model, but this is MLIR text")
         return None
     file = os.fsdecode(request.source) if request.is_path else ""
-    with naming(file), data_folder(request) as folder:
+    with naming(file), data_folder(request, model) as folder:
         graph, engines = Graph(model, request.outputs, named), Engines(request, folder)
         survey = Survey(graph, engines, named, takes_refused=takes_refused)
         return _build(file, graph, survey, engines, request.assume) if survey.foreign else None

@@ -17,22 +17,10 @@ from tilefold._options import Request
 _FATAL = 4  # Errors are raised too, so they need no log.
 
 
-@contextlib.contextmanager
-def data_folder(request: Request) -> Iterator[bytes]:
-    """Where the external data is while the pieces are made. ONNX Runtime needs it in files."""
-    if not request.external:
-        yield os.path.dirname(os.path.abspath(request.source)) if request.is_path else b""
-        return
-    with tempfile.TemporaryDirectory() as folder:
-        for location, contents in request.external.items():
-            file = Path(folder, os.fsdecode(location))
-            file.parent.mkdir(parents=True, exist_ok=True)
-            file.write_bytes(contents)
-        yield os.fsencode(folder)
-
-
 class Engines:
-    def __init__(self, request: Request, folder: bytes) -> None:
+    """`folder` has the external data. It is empty for a model that came as bytes."""
+
+    def __init__(self, request: Request, folder: str) -> None:
         self._request, self._folder = request, folder
 
     def compile(self, model: onnx.ModelProto, assume: Iterable[str] = ()) -> Model:
@@ -53,7 +41,7 @@ class Engines:
         options.add_session_config_entry("session.intra_op.allow_spinning", "0")
         if self._folder:
             options.add_session_config_entry(
-                "session.model_external_initializers_file_folder_path", os.fsdecode(self._folder)
+                "session.model_external_initializers_file_folder_path", self._folder
             )
         try:
             session = onnxruntime.InferenceSession(
@@ -67,4 +55,4 @@ class Engines:
     def _compile(self, model: onnx.ModelProto, assume: Iterable[str], precompile: bool) -> Model:
         request = replace(self._request, outputs=[], assume=list(assume), precompile=precompile)
         data = model.SerializeToString()
-        return Model(_native.compile_piece(data, self._folder, request.options()))
+        return Model(_native.compile_piece(data, os.fsencode(self._folder), request.options()))

@@ -35,8 +35,10 @@ class Graph:
 
     def __init__(self, model: onnx.ModelProto, outputs: Sequence[str], whole: Collection[str]):
         graph = model.graph
-        self.inputs = {value.name: value for value in graph.input}
         self.weights = {tensor.name: tensor for tensor in graph.initializer}
+        # In older files each initialiser is an input, but only as a formality.
+        formal = self.weights if model.ir_version < _IR_VERSIONS[0] else {}
+        self.inputs = {value.name: value for value in graph.input if value.name not in formal}
         self.sparse_weights = {tensor.values.name: tensor for tensor in graph.sparse_initializer}
         self.declared_outputs = {value.name: value for value in graph.output}
         self.outputs = list(outputs or [value.name for value in graph.output])
@@ -93,7 +95,7 @@ def load(source: bytes, is_path: bool) -> onnx.ModelProto | None:
 
 
 def is_among(node: onnx.NodeProto, ops: Collection[str]) -> bool:
-    return node.op_type in ops or f"{node.domain}.{node.op_type}" in ops
+    return node.op_type in ops or f"{node.domain or 'ai.onnx'}.{node.op_type}" in ops
 
 
 def subgraphs(node: onnx.NodeProto) -> Iterator[onnx.GraphProto]:

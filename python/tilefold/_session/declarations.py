@@ -99,7 +99,8 @@ def _varint(data: memoryview, at: int) -> tuple[int, int]:
 
 def _node_arg(value: _Message) -> NodeArg:
     kind = value.message(2)
-    sizes = kind.message(1).message(2).messages(1)
+    held = kind.message(9).message(1) if 9 in kind.fields else kind  # by an optional
+    sizes = held.message(1).message(2).messages(1)
     shape = [size.number(1) if size.number(1, -1) >= 0 else size.text(2) or None for size in sizes]
     return NodeArg(value.text(1), _type_name(kind), shape)
 

@@ -12,13 +12,14 @@ import numpy as np
 from tilefold._compile import compile
 from tilefold._model import Model, TensorInfo
 from tilefold._native import Error
-from tilefold._options import refuse
+from tilefold._options import refuse, strings
 from tilefold._session.declarations import Declarations, ModelMetadata, NodeArg, read_declarations
 from tilefold._session.options import RunOptions, SessionOptions
 from tilefold._session.providers import Providers, choose_device
 
 _OPTIONS_THAT_WRITE = ("enable_profiling", "optimized_model_filepath")
 _ELEMENT_NAMES = {"float32": "float", "float64": "double"}  # the others are NumPy's
+_CONVERTED = frozenset([list, type(None)])
 
 
 class InferenceSession:
@@ -64,6 +65,11 @@ class InferenceSession:
         self._list_types = {
             info.name: info.dtype for info in (*self._model.inputs, *self._model.optional_inputs)
         }
+        self._empty_optionals = {
+            name: None
+            for name, declared in self._declared.inputs.items()
+            if declared.type.startswith("optional")
+        }
 
     @property
     def model(self) -> Model:
@@ -77,21 +83,12 @@ class InferenceSession:
         run_options: RunOptions | None = None,
     ) -> list[Any]:
         """The named outputs, or else all, for arrays or nested lists by name."""
-        if run_options is not None and run_options.terminate:
-            raise Error("the run's options have terminate set")
-        if isinstance(output_names, str):
-            refuse("output_names", "None or a list of names", output_names)
-        if isinstance(input_feed, Mapping) and list in map(type, input_feed.values()):
-            input_feed = {name: self._from_list(name, fed) for name, fed in input_feed.items()}
+        if run_options is not None:
+            _check_run_options(run_options)
+        names = self._chosen_outputs(output_names)
         # One compilation serves every choice of outputs, so none has to wait for its own.
-        outputs = self._model.run(input_feed)
-        try:
-            return [outputs[name] for name in output_names or self._output_names]
-        except KeyError as error:
-            listed = ", ".join(f'"{name}"' for name in self._output_names)
-            raise Error(
-                f'there is no output "{error.args[0]}"; the model\'s outputs are {listed}'
-            ) from None
+        outputs = self._model.run(self._feeds(input_feed))
+        return [outputs[name] for name in names]
 
     def get_inputs(self) -> list[NodeArg]:
         return self._as_declared(self._model.inputs)
@@ -130,6 +127,23 @@ class InferenceSession:
     def _as_declared(self, infos: list[TensorInfo]) -> list[NodeArg]:
         return [copy.deepcopy(self._declared.inputs[info.name]) for info in infos]
 
+    def _chosen_outputs(self, given: Sequence[str] | None) -> list[str]:
+        names = [] if given is None else strings(given, "output_names", '["logits"]')
+        for name in names:
+            if name not in self._output_names:
+                listed = ", ".join(f'"{each}"' for each in self._output_names)
+                raise Error(f'there is no output "{name}"; the model\'s outputs are {listed}')
+        return names or self._output_names
+
+    def _feeds(self, given: Mapping[str, object]) -> Mapping[str, object]:
+        """None stands for an input that is left out."""
+        if not isinstance(given, Mapping):
+            return given  # which the model refuses
+        if not self._empty_optionals and _CONVERTED.isdisjoint(map(type, given.values())):
+            return given
+        fed = {name: self._from_list(name, x) for name, x in given.items() if x is not None}
+        return self._empty_optionals | fed
+
     def _from_list(self, name: str, fed: object) -> object:
         dtype = self._list_types.get(name)
         if type(fed) is not list or dtype is None:
@@ -138,6 +152,13 @@ class InferenceSession:
             return np.array(fed, dtype)
         except (ValueError, TypeError, OverflowError) as error:
             raise Error(f'input "{name}" is a list that is no array of {dtype}: {error}') from None
+
+
+def _check_run_options(options: RunOptions) -> None:
+    if not hasattr(options, "terminate"):
+        refuse("run_options", "None or a RunOptions", options)
+    if options.terminate:
+        raise Error("the run's options have terminate set")
 
 
 def _declarations(source: str | os.PathLike[str] | bytes) -> Declarations:

@@ -8,17 +8,21 @@ from torch import fx
 from torch._dynamo.backends.common import aot_autograd
 from torch._functorch import config
 from torch._functorch.aot_autograd import make_boxed_func
+from torch.autograd import forward_ad
 
 from tilefold._options import refuse
 from tilefold._torch.assembly import assemble
 from tilefold._torch.nodes import tensors_of
+from tilefold._torch.overlaps import guard_overlaps
 from tilefold._torch.partition import Partition
 from tilefold._torch.pieces import Piece
 from tilefold._torch.recording import Recorder
-from tilefold._torch.reports import report_gradients, report_refusals
+from tilefold._torch.reports import report_change_of_storage, report_gradients, report_refusals
 from tilefold._torch.settings import Settings
 
 _MODES = (None, "default", "reduce-overhead", "max-autotune", "max-autotune-no-cudagraphs")
+# AOTAutograd cannot take these out of a graph, as it does other writes.
+_CHANGES_OF_STORAGE = ("aten.shallow_copy_data_", "aten.set_", "inductor.resize_storage_bytes_")
 
 
 def compile_graph(
@@ -33,8 +37,11 @@ def compile_graph(
     if mode not in _MODES:
         refuse("mode", f"one of {_MODES}", mode)
     settings = Settings.checked(options or {})
-    if _returns_gradients(module):
+    if _returns_gradients(module) or forward_ad._current_level >= 0:
         report_gradients(module.graph)
+        return module.forward  # type: ignore[no-any-return]
+    if any(str(node.target).startswith(_CHANGES_OF_STORAGE) for node in module.graph.nodes):
+        report_change_of_storage(module.graph)
         return module.forward  # type: ignore[no-any-return]
     # AOTAutograd gives a graph of ATen ops without mutation, and itself writes to the inputs and
     # makes the outputs that are views of those.
@@ -44,7 +51,7 @@ def compile_graph(
     )
     # Replaying views serves only gradients, and goes wrong where the inputs share memory.
     with config.patch(view_replay_for_aliased_outputs=False):
-        return backend(module, example_inputs)  # type: ignore[no-any-return]
+        return guard_overlaps(backend(module, example_inputs), module, example_inputs)
 
 
 def _returns_gradients(module: fx.GraphModule) -> bool:

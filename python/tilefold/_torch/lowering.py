@@ -12,6 +12,7 @@ from typing import Any
 import torch
 from torch._dispatch.python import enable_python_dispatcher
 from torch._guards import detect_fake_mode
+from torch.fx.experimental.symbolic_shapes import guard_or_true
 from torch.utils._python_dispatch import TorchDispatchMode, _disable_current_modes
 
 from tilefold import _native
@@ -28,6 +29,7 @@ from tilefold._tracing import constant
 
 # What these say shows in the result's fake tensor.
 _PLACEMENT = ("dtype", "layout", "device", "memory_format", "non_blocking", "pin_memory")
+_NARROW_INTEGERS = (torch.uint8, torch.int8, torch.int16, torch.int32)
 
 _signature = functools.cache(inspect.signature)
 
@@ -99,9 +101,10 @@ class Lowerer(TorchDispatchMode):  # type: ignore[misc]
     def _lower(self, op: Any, args: Sequence[Any], kwargs: dict[str, Any], fake: Any) -> Any:
         require(not kwargs.get("pin_memory"), "it pins memory")
         types = {parameter.name: parameter.type for parameter in op._schema.arguments}
-        positional = list(map(self._argument, args, types.values()))
+        argument = functools.partial(self._argument, result=fake)
+        positional = list(map(argument, args, types.values()))
         named = {
-            name: self._argument(given, types[name])
+            name: argument(given, types[name])
             for name, given in kwargs.items()
             if name not in _PLACEMENT
         }
@@ -112,13 +115,14 @@ class Lowerer(TorchDispatchMode):  # type: ignore[misc]
             raise UnsupportedError(f"it has an argument that is not understood: {error}") from None
         return lowering(result, *positional, **named)
 
-    def _argument(self, given: Any, declared: object) -> Any:
+    def _argument(self, given: Any, declared: object, result: Any) -> Any:
         if isinstance(given, list | tuple):
-            return [self._argument(each, declared) for each in given]
+            return [self._argument(each, declared, result) for each in given]
         if isinstance(given, SYMBOLIC):
-            return (
-                self._inputs.size(given) if "int" in str(declared) else self._inputs.number(given)
-            )
+            if "int" in str(declared):
+                return self._inputs.size(given)
+            _require_fit(given, result)
+            return self._inputs.number(given)
         return self._array(given) if isinstance(given, torch.Tensor) else given
 
     def _array(self, tensor: torch.Tensor) -> Array:
@@ -142,3 +146,12 @@ class Lowerer(TorchDispatchMode):  # type: ignore[misc]
                 is_expected = False
         require(is_expected, "its result would not have PyTorch's type and shape")
         return array
+
+
+def _require_fit(number: Any, result: Any) -> None:
+    """What `converted` asks of a fixed number. Here Dynamo guards it, where the data allows."""
+    dtype = getattr(result, "dtype", None)
+    if isinstance(number, torch.SymInt) and dtype in _NARROW_INTEGERS:
+        limits = torch.iinfo(dtype)
+        fits = guard_or_true(number >= limits.min) and guard_or_true(number <= limits.max)
+        require(fits, f"a number does not fit {ELEMENT_TYPES[dtype]}")

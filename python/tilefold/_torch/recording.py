@@ -23,8 +23,8 @@ class _NodeTrace(Trace):
 
     node_name = ""
 
-    def origin(self) -> str:
-        return self.node_name
+    def place(self) -> tuple[str, str]:
+        return self.node_name, ""
 
 
 class Recorder:

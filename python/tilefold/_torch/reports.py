@@ -16,6 +16,20 @@ def report_gradients(graph: fx.Graph) -> None:
     )
 
 
+def report_change_of_storage(graph: fx.Graph) -> None:
+    _warn(
+        f"the graph{_place(graph.nodes)} replaces or resizes a tensor's storage, as `x.data = y` "
+        "does, so it runs in PyTorch"
+    )
+
+
+def report_overlap(graph: fx.Graph) -> None:
+    _warn(
+        f"the graph{_place(graph.nodes)} writes to an argument, and was not compiled for the way "
+        "that this call's arguments share memory, so the call runs in PyTorch"
+    )
+
+
 def report_refusals(refusals: Mapping[fx.Node, str], piece_count: int) -> None:
     alike = collections.defaultdict(list)
     for node, reason in refusals.items():

@@ -33,6 +33,8 @@ _ALSO_DECOMPOSED = """
 """
 # On integers these round otherwise than PyTorch's own kernels.
 _ONLY_FOR_FLOATS = ("linspace", "logspace", "upsample_bi", "upsample_linear", "upsample_trilinear")
+# These would count a negative index from the back, where PyTorch's kernels refuse it.
+_NO_NEGATIVE_INDICES = ("index_add.", "index_copy.")
 
 
 @functools.cache
@@ -42,16 +44,28 @@ def decompositions() -> dict[Any, Callable[..., Any]]:
         [getattr(torch.ops.aten, name) for name in _ALSO_DECOMPOSED.split()]
     )
     return {
-        op: _on_floats(decompose) if op.__name__.startswith(_ONLY_FOR_FLOATS) else decompose
+        op: _as_strict_as(op, decompose)
         for op, decompose in {**_core_aten_decompositions_post_autograd(), **others}.items()
         if torch.Tag.nondeterministic_seeded not in op.tags and not op._schema.is_mutable
     }
 
 
-def _on_floats(decompose: Callable[..., Any]) -> Callable[..., Any]:
-    def checked(*args: Any, **kwargs: Any) -> Any:
-        result = decompose(*args, **kwargs)
-        require(result.is_floating_point(), "it is compiled only for floats")
-        return result
+def _as_strict_as(op: Any, decompose: Callable[..., Any]) -> Callable[..., Any]:
+    if op.__name__.startswith(_ONLY_FOR_FLOATS):
+        return functools.partial(_on_floats, decompose)
+    if op.__name__.startswith(_NO_NEGATIVE_INDICES):
+        return functools.partial(_with_index_checked, decompose)
+    return decompose
 
-    return checked
+
+def _on_floats(decompose: Callable[..., Any], *args: Any, **kwargs: Any) -> Any:
+    result = decompose(*args, **kwargs)
+    require(result.is_floating_point(), "it is compiled only for floats")
+    return result
+
+
+def _with_index_checked(
+    decompose: Callable[..., Any], x: Any, dim: int, index: Any, *args: Any, **kwargs: Any
+) -> Any:
+    places = torch.arange(x.size(dim) if x.ndim else 1, dtype=index.dtype, device=index.device)
+    return decompose(x, dim, places.index_select(0, index).view(index.shape), *args, **kwargs)

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from tilefold._array import Array
-from tilefold._array.assignment import replaced
+from tilefold._array.assignment import is_one_value_for_a_mask, replaced
 from tilefold._array.keys import parse_key
 from tilefold._array.primitives import (
     broadcast,
@@ -94,6 +94,8 @@ def _index_put(
 ) -> Array:
     require_alike(x, values)
     key = parse_key(x, _key(indices))
+    if key.masks:
+        require(is_one_value_for_a_mask(x, key, values), "how much it writes depends on the data")
     if accumulate:
         require_numbers(x.dtype)
         if key.masks:
