@@ -5,6 +5,7 @@ JOBS ?= $(shell nproc)
 ONE_IN ?= 1
 VENV := .venv/bin
 RUN := PYTHONPATH=$(CURDIR)/build/python $(VENV)/python
+FUZZ := PYTHONPATH=$(CURDIR)/build/python:tests/python:tests/fuzz $(VENV)/python
 CTEST := ctest --output-on-failure --no-tests=error -j $(JOBS) --test-dir
 
 # The wheel's build and that without LLVM take their objects from the cache that the main build filled.
@@ -37,7 +38,7 @@ EXPORT_TESTS := $(wildcard tests/python/test_traced_*.py) \
 .PHONY: test test-avx512 test-slow test-mlir test-page test-sanitize test-install test-all
 .PHONY: test-reference test-tflite test-torch-mlir test-gpu test-without-llvm test-export
 .PHONY: test-staged test-exhaustive test-torch bench-torch exports test-models bench-models
-.PHONY: test-threads test-emulated gpu-stage gpu
+.PHONY: sanitized fuzz test-threads test-emulated gpu-stage gpu
 .NOTPARALLEL:
 
 build: configure
@@ -101,12 +102,27 @@ test-reference test-tflite test-torch-mlir: test-%: build
 	scripts/setup.sh $*
 	.cache/$*/bin/python -m pytest -q $(PYTEST_FLAGS) tests/tosa/test_$(subst -,_,$*).py
 
-test-sanitize:
-	scripts/setup.sh system
-	cmake -S . -B build-sanitize -G Ninja -DTILEFOLD_TESTS=ON -DTILEFOLD_SANITIZE=ON \
-	  -DTILEFOLD_PYTHON=OFF -DTILEFOLD_CLI=OFF -DCMAKE_CXX_FLAGS='-O1 -g1' --log-level=WARNING
+sanitized:
+	scripts/setup.sh clang
+	version=$$(ls /usr/bin | grep -oP '^clang\+\+-\K\d+$$' | sort -n | tail -1); \
+	  CC=clang-$$version CXX=clang++-$$version cmake -S . -B build-sanitize -G Ninja \
+	  -DTILEFOLD_TESTS=ON -DTILEFOLD_SANITIZE=ON -DTILEFOLD_PYTHON=OFF -DTILEFOLD_CLI=OFF \
+	  -DCMAKE_CXX_FLAGS=-g1 --log-level=WARNING
 	cmake --build build-sanitize
-	$(CTEST) build-sanitize
+
+test-sanitize: build sanitized
+	TILEFOLD_CACHE_MB=0 $(CTEST) build-sanitize
+	rm -rf build-sanitize/sample
+	$(FUZZ) tests/fuzz/seeds.py build-sanitize/sample
+	printf '%s\n' onnx mlir npy assumption | \
+	  xargs -P $(JOBS) -I{} tests/fuzz/run.sh build-sanitize/sample {} -seed=1 -runs=5000
+
+# An hour in all. The models of the tests are seeds too, and the corpus grows from run to run.
+fuzz: build sanitized
+	$(FUZZ) tests/fuzz/seeds.py .cache/corpus
+	$(FUZZ) -m pytest -q -n $(JOBS) -p record --seeds=.cache/corpus
+	printf '%s -max_total_time=%s\n' onnx 1800 mlir 1200 npy 300 assumption 300 | \
+	  xargs -P $(JOBS) -L 1 tests/fuzz/run.sh .cache/corpus
 
 test-threads:
 	scripts/setup.sh system

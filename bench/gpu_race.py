@@ -184,6 +184,7 @@ def main() -> int:
     race.add_table_options(parser)
     parser.set_defaults(rounds=7)
     args = parser.parse_args()
+    race.without_kernel_cache()
     works = [Workload.read(path) for path in args.workloads or race.PATHS]
     try:
         device = gpu_devices.choose(args.device)

@@ -8,10 +8,7 @@ import argparse
 import ctypes
 import json
 import math
-import multiprocessing
 import resource
-from collections.abc import Callable
-from concurrent.futures import ProcessPoolExecutor
 from functools import partial
 from pathlib import Path
 
@@ -109,17 +106,13 @@ def variants(work: Workload, calls: int) -> Row:
     return {"met": count <= TARGET_VARIANTS, "text": f"{count} variants", "variants": count}
 
 
-def in_fresh_process(measure: Callable[[], Row]) -> Row:
-    with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as process:
-        return process.submit(measure).result()
-
-
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("patterns", nargs="*", help="such as 'memory/*' or variants/top_k")
     parser.add_argument("--calls", type=int, default=1000, help="how many random sizes")
     parser.add_argument("--json", type=Path, help="also write the figures here")
     args = parser.parse_args()
+    race.without_kernel_cache()
     works = {path.stem: Workload.read(path) for path in race.PATHS}
     jobs = {f"memory/{work.name}": partial(memory, work) for work in large_workloads(works)}
     jobs |= {f"variants/{name}": partial(variants, w, args.calls) for name, w in works.items()}
@@ -127,7 +120,7 @@ def main() -> None:
     print(f"targets: under {TARGET_MB} MB, and at most {TARGET_VARIANTS} variants")
     rows: list[Row] = []
     for name in race.matching(jobs, args.patterns, parser):
-        rows.append(row := {"name": name} | in_fresh_process(jobs[name]))
+        rows.append(row := {"name": name} | race.in_a_new_process(jobs[name]))
         print(f"{name:30}{'met' if row['met'] else 'MISSED':8}{row['text']}", flush=True)
     print(f"{sum(row['met'] for row in rows)} of {len(rows)} met")
     if args.json:

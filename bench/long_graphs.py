@@ -19,7 +19,7 @@ import onnx.parser
 
 import race
 import tilefold
-from limits import in_fresh_process, status_bytes
+from limits import status_bytes
 from report import Row
 
 TARGET_RATIO = 13
@@ -173,12 +173,13 @@ def main() -> None:
     parser.add_argument("--nodes", type=int, default=100_000, help="of the longer graph")
     parser.add_argument("--json", type=Path, help="also write the figures here")
     args = parser.parse_args()
+    race.without_kernel_cache()
 
     print(f"{args.nodes // 10} and {args.nodes} nodes; target: at most {TARGET_RATIO} times")
     rows: list[Row] = []
     for kind in race.matching(KINDS, args.patterns, parser):
         short, long = (
-            in_fresh_process(partial(measure, kind, n)) for n in (args.nodes // 10, args.nodes)
+            race.in_a_new_process(measure, kind, n) for n in (args.nodes // 10, args.nodes)
         )
         ratios = {key: long[key] / short[key] for key in ("seconds", "mb")}
         is_met = max(ratios.values()) <= TARGET_RATIO

@@ -10,6 +10,7 @@ import json
 import os
 import statistics
 import sys
+import tempfile
 import time
 from collections.abc import Callable
 from multiprocessing.connection import Connection
@@ -23,6 +24,8 @@ import race
 from engines import Feeds, onnxruntime_session
 
 SIZES = [(1, 8), (1, 32), (1, 128), (1, 512), (4, 64), (8, 128), (32, 32), (16, 256), (16, 512)]
+FIRST_SIZE = (1, 32)
+WARM_STARTS = 7
 TOLERANCE = 2e-4
 VOCABULARY = 30522
 
@@ -61,35 +64,48 @@ ENGINES = {"tilefold": tilefold, "onnxruntime": onnxruntime}
 
 
 def serve(engine: str, path: str, threads: int, pipe: Connection) -> None:
-    """Answers feeds with the first call's time and output, and seconds with a turn.
-
-    The very first time includes loading the model.
-    """
+    """Answers feeds with the output, and seconds with a turn."""
     race.keep_to_cores(threads)
-    importlib.import_module(engine)
-    run: Runner | None = None
+    run = ENGINES[engine](path, threads)
     call: Callable[[], Any] | None = None
     for request in iter(pipe.recv, None):
         if isinstance(request, float) and call:
             pipe.send(race.median_seconds(call, request))
-            continue
-        start = time.perf_counter()
-        run = run or ENGINES[engine](path, threads)
-        call = functools.partial(run, request)
-        output = call()
-        pipe.send((time.perf_counter() - start, output))
+        else:
+            call = functools.partial(run, request)
+            pipe.send(call())
+
+
+def first_result_s(engine: str, path: str, threads: int, cache: str) -> float:
+    """From the file, in a process that has only imported the engine."""
+    race.keep_to_cores(threads)
+    os.environ.update(TILEFOLD_CACHE_DIR=cache, TILEFOLD_CACHE_MB="256")
+    importlib.import_module(engine)
+    feeds, start = make_feeds(*FIRST_SIZE), time.perf_counter()
+    run = ENGINES[engine](path, threads)
+    run(feeds)
+    return time.perf_counter() - start
+
+
+def measure_starts(path: str, threads: int) -> dict[str, float]:
+    with tempfile.TemporaryDirectory() as cache:
+        cold, *warm = (
+            [race.in_a_new_process(first_result_s, e, path, threads, cache) for e in ENGINES]
+            for _ in range(1 + WARM_STARTS)
+        )
+    ours, theirs = (statistics.median(times) for times in zip(*warm, strict=True))
+    return {"tilefold, empty cache": cold[0], "tilefold, warm cache": ours, "onnxruntime": theirs}
 
 
 def measure(size: tuple[int, int], pipes: dict[str, Connection], rounds: int) -> dict[str, Any]:
-    first, outputs = {}, {}
+    outputs = {}
     for engine, pipe in pipes.items():
         time.sleep(race.PAUSE_S)
         pipe.send(make_feeds(*size))
-        first[engine], outputs[engine] = pipe.recv()
+        outputs[engine] = pipe.recv()
     ms = race.take_turns(pipes, rounds)
     return {
         "size": "{} x {}".format(*size),
-        "first_call_s": first,
         "ms": ms,
         "speed": ms["onnxruntime"] / ms["tilefold"],
         "difference": float(np.abs(outputs["tilefold"] - outputs["onnxruntime"]).max()),
@@ -109,24 +125,26 @@ def main() -> int:
     parser.add_argument("--json", type=Path, help="also write the figures here")
     args = parser.parse_args()
 
-    print("batch x length  tilefold ms  onnxruntime ms   speed  max difference  first call s")
+    # Before the servers, whose way of keeping pages later processes inherit.
+    starts = measure_starts(download(), args.threads)
+    for engine, seconds in starts.items():
+        print(f"from the file to the first result, {engine}: {seconds:.3f} s")
+    print("batch x length  tilefold ms  onnxruntime ms   speed  max difference")
     rows = []
     with race.servers(serve, ENGINES, download(), args.threads) as pipes:
         for size in args.sizes:
             rows.append(row := measure(size, pipes, args.rounds))
-            ms, first = row["ms"], row["first_call_s"]
+            ms = row["ms"]
             print(
                 f"{row['size']:>14}{ms['tilefold']:13.4g}{ms['onnxruntime']:16.4g}"
-                f"{row['speed']:8.2f}{row['difference']:16.1e}{first['tilefold']:14.2f}",
+                f"{row['speed']:8.2f}{row['difference']:16.1e}",
                 flush=True,
             )
     if args.json:
-        args.json.write_text(json.dumps(rows, indent=1))
+        args.json.write_text(json.dumps({"first_result_s": starts, "sizes": rows}, indent=1))
     speeds = [row["speed"] for row in rows]
     mean = statistics.geometric_mean(speeds)
     print(f"speed relative to ONNX Runtime: geomean {mean:.2f}, least {min(speeds):.2f}")
-    for engine, seconds in rows[0]["first_call_s"].items():
-        print(f"from the file to the first result, {engine}: {seconds:.2f} s")
     return int(not all(row["difference"] <= TOLERANCE for row in rows))
 
 

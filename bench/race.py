@@ -6,6 +6,7 @@ symbolic sizes; Inductor and XLA compile for the exact sizes, which favours them
 """
 
 import argparse
+import concurrent.futures
 import contextlib
 import fnmatch
 import multiprocessing
@@ -16,6 +17,7 @@ import time
 from collections.abc import Callable, Collection, Iterable, Iterator
 from multiprocessing.connection import Connection
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -99,12 +101,23 @@ def keep_to_cores(count: int) -> None:
     os.sched_setaffinity(0, sorted(os.sched_getaffinity(0))[:count])
 
 
+def without_kernel_cache() -> None:
+    """A first result includes compiling, whatever ran before."""
+    os.environ["TILEFOLD_CACHE_MB"] = "0"
+
+
+def in_a_new_process(function: Callable[..., Any], *args: object) -> Any:
+    with concurrent.futures.ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
+        return pool.submit(function, *args).result()
+
+
 @contextlib.contextmanager
 def servers(
     server: Callable[..., None], names: Iterable[str], *args: object
 ) -> Iterator[dict[str, Connection]]:
     """Runs `server(name, *args, pipe)` in a new process for each name, and gives their pipes."""
     os.environ.update(KEEP_PAGES, KMP_BLOCKTIME="20")
+    without_kernel_cache()
     context = multiprocessing.get_context("spawn")
     pipes: dict[str, Connection] = {}
     processes = []

@@ -6,11 +6,9 @@ new process that loads the model and does its task twice.
 """
 
 import argparse
-import concurrent.futures
 import functools
 import importlib
 import json
-import multiprocessing
 import os
 import re
 import statistics
@@ -23,6 +21,7 @@ from typing import Any
 
 import race
 from engines import onnxruntime_session, openvino_request
+from race import in_a_new_process
 from zoo import MODELS, Model
 from zoo.tasks import Session
 
@@ -67,6 +66,7 @@ def serve(engine: str, model: Model, threads: int, pipe: Connection) -> None:
 
 def from_a_cold_start(engine: str, model: Model, threads: int) -> dict[str, float]:
     race.keep_to_cores(threads)
+    race.without_kernel_cache()
     importlib.import_module(engine)
     start = time.perf_counter()
     task = load(engine, model, threads)
@@ -75,11 +75,6 @@ def from_a_cold_start(engine: str, model: Model, threads: int) -> dict[str, floa
     task()
     (peak_kb,) = re.findall(r"VmHWM:\s*(\d+)", Path("/proc/self/status").read_text())
     return {"first_s": first_s, "peak_mb": int(peak_kb) * 1024 / 1e6}
-
-
-def in_a_new_process(function: Callable[..., Any], *args: object) -> Any:
-    with concurrent.futures.ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
-        return pool.submit(function, *args).result()
 
 
 def measure_speed(model: Model, threads: int, rounds: int) -> dict[str, Any]:

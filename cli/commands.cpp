@@ -142,7 +142,8 @@ int bench(const Request& request) {
 }
 
 int compile_library(const Request& request) {
-  for (const auto& path : compile(request.model, request.options).save(request.output, request.saving))
+  for (const auto& path :
+       compile(request.model, request.options).save(request.output, request.saving))
     fmt::print("wrote {}\n", path.string());
   return EXIT_SUCCESS;
 }

@@ -41,7 +41,9 @@ void set_size(Invention& invention, const std::string& setting) {
 }
 
 void add_model_options(CLI::App& command, Request& request) {
-  command.add_option("model", request.model, "An ONNX file or MLIR text with TOSA ops, or to run, a library")
+  command
+      .add_option("model", request.model,
+                  "An ONNX file or MLIR text with TOSA ops, or to run, a library")
       ->required()
       ->type_name("FILE");
   command.add_option("--entry", request.options.entry, "The function of an MLIR module to compile")
@@ -169,7 +171,8 @@ int execute(int argc, char** argv) {
       ->capture_default_str();
   add_level_option(add("lower", lower, "Print the model at one level of the compiler, or as ONNX"),
                    request);
-  add_saving_options(add("compile", compile_library, "Write a library that needs no compiler"), request);
+  add_saving_options(add("compile", compile_library, "Write a library that needs no compiler"),
+                     request);
 
   try {
     app.parse(argc, argv);

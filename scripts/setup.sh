@@ -3,6 +3,7 @@
 #   scripts/setup.sh system   what the build needs from Debian or Ubuntu
 #   scripts/setup.sh dev      that, and .venv
 #   scripts/setup.sh lint     that, and clang-format and clang-tidy 22
+#   scripts/setup.sh clang    that, and Clang with its sanitizers and libFuzzer
 #   scripts/setup.sh mlir     that, and the programs of MLIR 19 and 22
 #   scripts/setup.sh page     that, and Chromium
 #   scripts/setup.sh gpu      that, OpenCL on the CPU, a checker for it, and NVIDIA's compiler library
@@ -46,12 +47,13 @@ apt_install() {
   run_apt install -y --no-install-recommends "${missing[@]}" >/dev/null
 }
 
-install_llvm() {
-  local test package
+# Takes the names of packages, with VERSION for that of the newest LLVM.
+install_from_llvm() {
+  local test version
   for test in installed offered; do
-    for package in llvm-{22,21,20,19}-dev; do
-      if "$test" "$package"; then
-        apt_install "$package"
+    for version in 22 21 20 19; do
+      if "$test" "llvm-$version-dev"; then
+        apt_install "${@/VERSION/$version}"
         return
       fi
     done
@@ -69,7 +71,7 @@ install_system() {
   fi
   apt_install g++ cmake ninja-build ccache libfmt-dev libprotozero-dev libzip-dev \
     libcli11-dev nlohmann-json3-dev libgtest-dev libxxhash-dev zlib1g-dev libzstd-dev
-  install_llvm
+  install_from_llvm llvm-VERSION-dev
   python_can 'import ensurepip, os, sysconfig; os.stat(sysconfig.get_path("include") + "/Python.h")' ||
     apt_install python3-dev python3-venv
 }
@@ -138,6 +140,7 @@ case ${1:-} in
   system) install_system ;;
   dev) install_dev ;;
   lint) install_dev; install_linters ;;
+  clang) install_dev; install_from_llvm clang-VERSION libclang-rt-VERSION-dev ;;
   mlir) install_dev; install_mlir ;;
   page) install_dev; install_chromium ;;
   gpu) install_dev; apt_install ocl-icd-libopencl1 pocl-opencl-icd oclgrind; pip_install nvrtc ;;
@@ -145,5 +148,5 @@ case ${1:-} in
   wheel) install_dev; apt_install git; pip_install wheel ;;
   bench | cluster | estimators | iree | neighbours) install_dev; pip_install "$1" ;;
   reference | tflite | torch | torch-mlir) install_dev; install_apart "$1" ;;
-  *) echo "usage: $0 system|dev|lint|mlir|page|gpu|emulated|bench|estimators|cluster|wheel|neighbours|iree|reference|tflite|torch|torch-mlir" >&2; exit 2 ;;
+  *) echo "usage: $0 system|dev|lint|clang|mlir|page|gpu|emulated|bench|estimators|cluster|wheel|neighbours|iree|reference|tflite|torch|torch-mlir" >&2; exit 2 ;;
 esac

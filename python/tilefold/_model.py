@@ -64,9 +64,7 @@ class Model:
         "_source",
     )
 
-    def __init__(
-        self, native: "_native.Model | Pieces", source: "Source | None" = None
-    ) -> None:
+    def __init__(self, native: "_native.Model | Pieces", source: "Source | None" = None) -> None:
         self._native = native
         self._source = source
         self._required_names = [info[0] for info in native.inputs()]

@@ -59,7 +59,9 @@ struct CModel : tilefold_model {
   std::shared_ptr<const Callable> callable;
   Ports inputs{callable->interface().inputs}, outputs{callable->interface().outputs};
 
-  static const CModel& of(const tilefold_model* model) { return *static_cast<const CModel*>(model); }
+  static const CModel& of(const tilefold_model* model) {
+    return *static_cast<const CModel*>(model);
+  }
 };
 
 /// With a wrong count the tensors stay blank, and the model says what it takes.
@@ -100,7 +102,9 @@ const char* run_from_c(const tilefold_model* self, const DLTensor* inputs, std::
 constexpr tilefold_model kTable{
     sizeof(tilefold_model),
     [](const tilefold_model* self, std::size_t index) { return CModel::of(self).inputs.at(index); },
-    [](const tilefold_model* self, std::size_t index) { return CModel::of(self).outputs.at(index); },
+    [](const tilefold_model* self, std::size_t index) {
+      return CModel::of(self).outputs.at(index);
+    },
     run_from_c, [](tilefold_model* self) { delete &CModel::of(self); }};
 
 }  // namespace

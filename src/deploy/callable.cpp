@@ -66,7 +66,8 @@ std::vector<const Tensor*> Callable::sort_destinations(const NamedTensors& named
   return sorted;
 }
 
-void Callable::check_place(const Tensor& tensor, std::string_view what, std::string_view name) const {
+void Callable::check_place(const Tensor& tensor, std::string_view what,
+                           std::string_view name) const {
   const std::optional<CudaPlace>& place = tensor.cuda();
   if (!place || interface_.cuda_number == place->device) return;
   fail(

@@ -55,7 +55,8 @@ class SavedModel final : public Callable {
       runners_[rung].emplace(std::move(program->plan), resolve, options.poll, derived_, nullptr);
     }
     // No usual call waits for the weights to be packed.
-    const auto usual = std::ranges::find(runners_, true, &std::optional<runtime::Runner>::has_value);
+    const auto usual =
+        std::ranges::find(runners_, true, &std::optional<runtime::Runner>::has_value);
     (*usual)->set_up(threads());
   }
 

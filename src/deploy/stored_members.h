@@ -1,8 +1,8 @@
 #pragma once
 
 // The members of each struct in an image, in the order that they are stored. A struct that gains or
-// loses one fails to compile here, since that needs a new version of the format. So does a change to
-// the order of an enum or a variant.
+// loses one fails to compile here, since that needs a new version of the format. So does a change
+// to the order of an enum or a variant.
 
 #include <tuple>
 

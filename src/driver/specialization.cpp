@@ -104,7 +104,7 @@ std::unique_ptr<const Specialization::Rung> Specialization::build(int index) con
 formats::ImportOptions Specialization::assumptions(int index) const {
   formats::ImportOptions assumed{.needed = static_cast<Confidence>(index),
                                  .trusts_names = source_.is_for_saving,
- .assume = source_.options.assume,
+                                 .assume = source_.options.assume,
                                  .outputs = source_.options.outputs};
   for (int i = 0; i < length(pins_); ++i) {
     const formats::Declaration& input = source_.model.inputs[slots_[i]];

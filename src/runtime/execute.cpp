@@ -156,7 +156,9 @@ void execute(const Binding& binding, Bases bases, const Context& context) {
         work,
         [&](const Launch& launch) {
           if (!has_guard_pages()) return run_on_cores(launch, bases, context.dims);
-          behind_guard_pages(launch, bases, [&](const Launch& guarded) { run_on_cores(guarded, bases, context.dims); });
+          behind_guard_pages(launch, bases, [&](const Launch& guarded) {
+            run_on_cores(guarded, bases, context.dims);
+          });
         },
         [&](const DeviceLaunch& launch) { run_on_device(launch, bases, context); },
         [&](const BoundCall& call) { run_call(call, bases, context); },

@@ -30,7 +30,8 @@ class GuardedCopy {
  public:
   GuardedCopy(std::intptr_t original, std::int64_t bytes)
       : original_(pointer(original)), bytes_(bytes), inside_(round_up(bytes, getpagesize())) {
-    mapping_ = mmap(nullptr, inside_ + 2 * kGuardBytes, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    mapping_ =
+        mmap(nullptr, inside_ + 2 * kGuardBytes, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
     ensure(mapping_ != MAP_FAILED, "there is no room for guard pages");
     mprotect(pointer(address(mapping_) + kGuardBytes), inside_, PROT_READ | PROT_WRITE);
     if (bytes_ > 0) std::memcpy(pointer(start()), original_, bytes_);

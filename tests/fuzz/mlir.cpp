@@ -66,13 +66,14 @@ std::string replaced_everywhere(std::string_view text, std::string_view piece,
 }
 
 std::string_view any_element(Random& random) {
-  static constexpr std::array kElements{"f32", "f16", "bf16", "f64", "i1",  "i4",   "i8",   "i16",
+  static constexpr std::array kElements{"f32", "f16", "bf16", "f64", "i1",   "i4",   "i8",   "i16",
                                         "i32", "i48", "i64",  "ui8", "ui16", "ui64", "index"};
   return random.pick(kElements);
 }
 
 std::string changed_type(std::string_view type, Random& random) {
-  const std::size_t element = type.ends_with("index") ? type.size() - 5 : type.find_last_of("x<") + 1;
+  const std::size_t element =
+      type.ends_with("index") ? type.size() - 5 : type.find_last_of("x<") + 1;
   const Pieces sizes = numbers(type.substr(0, element));
   const std::string size = random.one_in(4) ? "?" : fmt::to_string(random.integer() & INT64_MAX);
   if (random.one_in(4)) return replaced(type, type.substr(element), any_element(random));
@@ -101,7 +102,8 @@ std::string mutated(std::string text, Random& random) {
     case 7: return replaced(text, any(runs(text, "tosa.", is_in_word)), random.pick(kOps).name);
     case 8: return replaced(text, any(lines(text)), random.one_in(2) ? "" : any(lines(text)));
     case 9: {
-      const std::string_view item = any(runs(text, ",", [](char c) { return c == ' ' || is_in_word(c); }));
+      const std::string_view item =
+          any(runs(text, ",", [](char c) { return c == ' ' || is_in_word(c); }));
       return replaced(text, item, random.one_in(2) ? "" : fmt::format("{0}{0}", item));
     }
     default: mutate_bytes(text); return text;

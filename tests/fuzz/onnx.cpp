@@ -17,8 +17,27 @@ using Wire = protozero::pbf_wire_type;
 
 /// What a field holds. Those before `Name` are messages.
 enum class Role : std::uint8_t {
-  Model, Graph, Function, Node, Attribute, Tensor, Sparse, Input, Output, Type, TensorType, Shape,
-  Dimension, Entry, Opset, Name, Op, Word, Element, Version, Other,
+  Model,
+  Graph,
+  Function,
+  Node,
+  Attribute,
+  Tensor,
+  Sparse,
+  Input,
+  Output,
+  Type,
+  TensorType,
+  Shape,
+  Dimension,
+  Entry,
+  Opset,
+  Name,
+  Op,
+  Word,
+  Element,
+  Version,
+  Other,
 };
 
 Role role_of(Role parent, std::uint32_t number) {
@@ -29,15 +48,18 @@ Role role_of(Role parent, std::uint32_t number) {
     Role role;
   };
   static constexpr auto kRows = std::to_array<Row>({
-      {Model, 7, Graph}, {Model, 8, Opset}, {Model, 25, Function}, {Opset, 2, Version},
-      {Graph, 1, Node}, {Graph, 5, Tensor}, {Graph, 11, Input}, {Graph, 12, Output},
-      {Graph, 15, Sparse}, {Function, 1, Op}, {Function, 4, Name}, {Function, 5, Name},
-      {Function, 7, Node}, {Function, 9, Opset}, {Function, 11, Attribute}, {Node, 1, Name},
-      {Node, 2, Name}, {Node, 4, Op}, {Node, 5, Attribute}, {Attribute, 4, Word},
-      {Attribute, 5, Tensor}, {Attribute, 6, Graph}, {Attribute, 9, Word}, {Attribute, 22, Sparse},
-      {Tensor, 2, Element}, {Tensor, 8, Name}, {Tensor, 13, Entry}, {Sparse, 1, Tensor},
-      {Sparse, 2, Tensor}, {Input, 1, Name}, {Input, 2, Type}, {Output, 1, Name},
-      {Type, 1, TensorType}, {TensorType, 1, Element}, {TensorType, 2, Shape}, {Shape, 1, Dimension},
+      {Model, 7, Graph},        {Model, 8, Opset},      {Model, 25, Function},
+      {Opset, 2, Version},      {Graph, 1, Node},       {Graph, 5, Tensor},
+      {Graph, 11, Input},       {Graph, 12, Output},    {Graph, 15, Sparse},
+      {Function, 1, Op},        {Function, 4, Name},    {Function, 5, Name},
+      {Function, 7, Node},      {Function, 9, Opset},   {Function, 11, Attribute},
+      {Node, 1, Name},          {Node, 2, Name},        {Node, 4, Op},
+      {Node, 5, Attribute},     {Attribute, 4, Word},   {Attribute, 5, Tensor},
+      {Attribute, 6, Graph},    {Attribute, 9, Word},   {Attribute, 22, Sparse},
+      {Tensor, 2, Element},     {Tensor, 8, Name},      {Tensor, 13, Entry},
+      {Sparse, 1, Tensor},      {Sparse, 2, Tensor},    {Input, 1, Name},
+      {Input, 2, Type},         {Output, 1, Name},      {Type, 1, TensorType},
+      {TensorType, 1, Element}, {TensorType, 2, Shape}, {Shape, 1, Dimension},
   });
   for (const Row& row : kRows) {
     if (row.parent == parent && row.number == number) return row.role;
@@ -87,7 +109,8 @@ std::string print(const std::vector<Field>& fields) {
       case Wire::varint: writer.add_int64(field.number, field.integer); break;
       case Wire::fixed32: writer.add_sfixed32(field.number, field.integer); break;
       case Wire::fixed64: writer.add_sfixed64(field.number, field.integer); break;
-      default: writer.add_bytes(field.number, field.fields.empty() ? field.bytes : print(field.fields));
+      default:
+        writer.add_bytes(field.number, field.fields.empty() ? field.bytes : print(field.fields));
     }
   }
   return bytes;
@@ -120,8 +143,9 @@ class Model {
     if (field->role == Input && random_.one_in(2)) return make_constant(*field);
     if (field->role == Tensor && !random_.one_in(4)) return change_tensor(*field);
     if (field->role == Dimension) {
-      field->fields = {random_.one_in(3) ? Field{.number = 2, .bytes = std::string(1, "nh"[random_.below(2)])}
-                                         : integer_field(1, random_.integer())};
+      field->fields = {random_.one_in(3)
+                           ? Field{.number = 2, .bytes = std::string(1, "nh"[random_.below(2)])}
+                           : integer_field(1, random_.integer())};
     } else if (field->role == Attribute && field->fields.size() > 2 && !random_.one_in(4)) {
       // Between its name and its type.
       change(field->fields[1 + random_.below(field->fields.size() - 2)]);

@@ -14,9 +14,11 @@ def pytest_addoption(parser):
 def pytest_configure(config):
     folder, compile_model = config.getoption("seeds"), _native.compile
 
-    def recording(source, is_path, options):
+    def recording(source, is_path, *rest):
         if not is_path:
-            keep(folder / ("mlir" if b"func" in source and b"\x08" not in source else "onnx"), source)
-        return compile_model(source, is_path, options)
+            keep(
+                folder / ("mlir" if b"func" in source and b"\x08" not in source else "onnx"), source
+            )
+        return compile_model(source, is_path, *rest)
 
     _native.compile = recording

@@ -17,7 +17,8 @@ def run_behind_guard_pages(side, one_in, monkeypatch):
 
 @pytest.mark.parametrize("side", ["after", "before"])
 @pytest.mark.parametrize(
-    "one_in", [pytest.param(12, marks=pytest.mark.slow), pytest.param(1, marks=pytest.mark.exhaustive)]
+    "one_in",
+    [pytest.param(12, marks=pytest.mark.slow), pytest.param(1, marks=pytest.mark.exhaustive)],
 )
 def test_other_tests_pass_with_every_tensor_against_one(side, one_in, monkeypatch):
     run_behind_guard_pages(side, one_in, monkeypatch)

@@ -1,11 +1,8 @@
 """The two ways to make something that runs out of a piece of a model."""
 
-import contextlib
 import os
-import tempfile
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from dataclasses import replace
-from pathlib import Path
 
 import onnx
 import onnxruntime

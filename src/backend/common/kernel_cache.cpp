@@ -43,7 +43,8 @@ std::uint32_t cache_mebibytes() {
 
 fs::path cache_home() {
   if (fs::path own = environment("TILEFOLD_CACHE_DIR"); !own.empty()) return own;
-  if (const fs::path all = environment("XDG_CACHE_HOME"); all.is_absolute()) return all / "tilefold";
+  if (const fs::path all = environment("XDG_CACHE_HOME"); all.is_absolute())
+    return all / "tilefold";
   const fs::path home = environment("HOME");
   return home.is_absolute() ? home / ".cache/tilefold" : "";
 }

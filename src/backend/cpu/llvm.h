@@ -23,8 +23,8 @@ enum class Output : std::uint8_t { Object, Assembly };
 std::string compile_ir(const std::string& ir, const Machine& machine,
                        Output output = Output::Object);
 
-/// The same for several modules, as one object in which only aliases and the function `exported` can
-/// be seen. `arrays` has the bytes of those that the modules declare, by name.
+/// The same for several modules, as one object in which only aliases and the function `exported`
+/// can be seen. `arrays` has the bytes of those that the modules declare, by name.
 std::string compile_together(const std::vector<std::string>& modules,
                              const std::map<std::string, std::string_view>& arrays,
                              const std::string& exported, const Machine& machine);

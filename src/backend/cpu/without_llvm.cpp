@@ -15,7 +15,11 @@ namespace {
 
 std::string host_features() { return "+avx2,+fma,+f16c"; }
 std::string llvm_version() { return "none"; }
-std::string compile_together(const std::vector<std::string>&, const std::map<std::string, std::string_view>&, const std::string&, const Machine&) { refuse_processor(); }
+std::string compile_together(const std::vector<std::string>&,
+                             const std::map<std::string, std::string_view>&, const std::string&,
+                             const Machine&) {
+  refuse_processor();
+}
 std::string compile_ir(const std::string&, const Machine&, Output) { refuse_processor(); }
 
 Loader::Loader() : jit_(nullptr, nullptr) {}

@@ -8,7 +8,8 @@ namespace {
 /// The model's names must not end the comment, or start a line or a trigraph.
 std::string for_comment(std::string_view text) {
   std::string safe;
-  for (const char c : text) safe += c < ' ' || c > '~' || c == '/' || c == '\\' || c == '?' ? '_' : c;
+  for (const char c : text)
+    safe += c < ' ' || c > '~' || c == '/' || c == '\\' || c == '?' ? '_' : c;
   return safe;
 }
 
@@ -17,7 +18,8 @@ std::string for_comment(std::string_view text) {
 std::string opener_name(std::string_view stem) {
   std::string name = "tilefold_open_";
   for (const char c : stem) {
-    const bool is_plain = (c >= 'a' && c <= 'z') || (c >= 'A' && c <= 'Z') || (c >= '0' && c <= '9');
+    const bool is_plain =
+        (c >= 'a' && c <= 'z') || (c >= 'A' && c <= 'Z') || (c >= '0' && c <= '9');
     name += is_plain ? c : '_';
   }
   return name;

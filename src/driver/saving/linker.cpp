@@ -59,7 +59,8 @@ bool run_command(std::vector<std::string> words, const std::string& log) {
   posix_spawn_file_actions_addopen(&actions, STDOUT_FILENO, log.c_str(), O_WRONLY | O_CREAT, 0600);
   posix_spawn_file_actions_adddup2(&actions, STDOUT_FILENO, STDERR_FILENO);
   pid_t child = 0;
-  const int error = posix_spawnp(&child, arguments[0], &actions, nullptr, arguments.data(), environ);
+  const int error =
+      posix_spawnp(&child, arguments[0], &actions, nullptr, arguments.data(), environ);
   posix_spawn_file_actions_destroy(&actions);
   if (error != 0) throw Error(std::generic_category().message(error));
   int status = 0;
@@ -75,16 +76,17 @@ Bytes link_library(std::string_view object) {
   write_file(folder / "exports", {"{ global: tilefold_*; local: *; };"});
   // The shell splits $CC, which may have flags. The C++ library is named by its file, since a
   // system with only a C compiler has no link to it.
-  const bool is_linked = run_command(
-      {"/bin/sh", "-c", R"(exec ${CC:-cc} "$@")", "sh", "-shared", "-s", "-o", folder / "model.so",
-       folder / "model.o", runtime_archive(), "-l:libstdc++.so.6", "-lm",
-       "-Wl,--gc-sections,-Bsymbolic,-z,noexecstack", "-Xlinker",
-       "--version-script=" + folder / "exports"},
-      folder / "log");
+  const bool is_linked =
+      run_command({"/bin/sh", "-c", R"(exec ${CC:-cc} "$@")", "sh", "-shared", "-s", "-o",
+                   folder / "model.so", folder / "model.o", runtime_archive(), "-l:libstdc++.so.6",
+                   "-lm", "-Wl,--gc-sections,-Bsymbolic,-z,noexecstack", "-Xlinker",
+                   "--version-script=" + folder / "exports"},
+                  folder / "log");
   if (!is_linked) {
-    fail("linking a library takes a C compiler, such as the package gcc, but it failed; an object "
-         "file (.o) needs none:\n{}",
-         map_file(folder / "log").view);
+    fail(
+        "linking a library takes a C compiler, such as the package gcc, but it failed; an object "
+        "file (.o) needs none:\n{}",
+        map_file(folder / "log").view);
   }
   return map_file(folder / "model.so");
 }

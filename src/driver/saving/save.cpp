@@ -70,7 +70,8 @@ std::vector<std::filesystem::path> save_library(const CompiledModel& model,
   const cpu::Machine machine = options.target.empty() ? cpu::machines_like_host(compiled_with.isa)
                                                       : cpu::generic_machine(options.target);
   if (machine.is_arm() && !ends_in(path, ".o")) path.replace_extension(".o");
-  const auto header_path = with_extension(path, ".h"), weights_path = with_extension(path, ".weights");
+  const auto header_path = with_extension(path, ".h"),
+             weights_path = with_extension(path, ".weights");
   check_header_is_ours(header_path);
 
   WholeModel whole = compile_whole(model, machine);

@@ -27,9 +27,10 @@ WholeModel compile_whole(const CompiledModel& model, const cpu::Machine& machine
   const Dispatcher dispatcher(std::move(source));
   const std::vector<TensorInfo>& inputs = model.interface().inputs;
   if (const auto* pins = std::get_if<Pins>(&dispatcher.usual())) {
-    fail("the model takes its structure from {}, and a library cannot compile again: make that a "
-         "constant, or declare its shape",
-         pinned_names(*pins, inputs));
+    fail(
+        "the model takes its structure from {}, and a library cannot compile again: make that a "
+        "constant, or declare its shape",
+        pinned_names(*pins, inputs));
   }
 
   const structured::Program& usual = std::get<Compilation>(dispatcher.usual()).program;
@@ -47,7 +48,8 @@ WholeModel compile_whole(const CompiledModel& model, const cpu::Machine& machine
     auto& [program, refusal] = whole.image.ladder[index];
     if (const auto* pins = std::get_if<Pins>(rungs[index])) {
       refusal = fmt::format(
-          "at these sizes the model takes its structure from {}, and a library cannot compile again",
+          "at these sizes the model takes its structure from {}, and a library cannot compile "
+          "again",
           pinned_names(*pins, inputs));
     } else if (const auto* compilation = std::get_if<Compilation>(rungs[index])) {
       program = {compilation->program.signature, compilation->executable.plan(),

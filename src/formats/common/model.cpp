@@ -90,8 +90,8 @@ InputValues add_inputs(const Model& model, const ImportOptions& options, graph::
 }
 
 /// Assumptions come first, so that a call which breaks one is refused before it breaks a guess.
-void add_input_facts(const Model& model, const InputValues& values,
-                     const ImportOptions& options, Facts& facts) {
+void add_input_facts(const Model& model, const InputValues& values, const ImportOptions& options,
+                     Facts& facts) {
   std::vector<NamedSize> axes;
   for (int k = 0; k < length(model.inputs); ++k) {
     if (values[k]) {

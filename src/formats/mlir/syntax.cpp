@@ -44,7 +44,7 @@ std::string spelled(const ElementType& type) {
 
 SourceError::SourceError(std::string_view text, Position position, std::string_view message)
     : PlacedError(fmt::format("{}:{}: {}\n{}", position.line, position.column, message,
-                        excerpt(text, position))) {}
+                              excerpt(text, position))) {}
 
 void fail_at(const Module& module, Position position, std::string_view message) {
   throw SourceError(module.text.view, position, message);

@@ -11,8 +11,8 @@
 #include <variant>
 #include <vector>
 
-#include "support/file.h"
 #include "support/error.h"
+#include "support/file.h"
 #include "tilefold/tensor.h"
 
 namespace tilefold::mlir {
