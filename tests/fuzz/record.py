@@ -12,7 +12,7 @@ def pytest_addoption(parser):
 
 
 def pytest_configure(config):
-    folder, compile_model = config.getoption("seeds"), _native.compile
+    folder, compile_model = config.getoption("seeds").absolute(), _native.compile
 
     def recording(source, is_path, *rest):
         if not is_path:

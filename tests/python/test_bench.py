@@ -93,7 +93,7 @@ def test_random_sizes_reach_from_one_to_long():
 def test_peak_memory_leaves_out_inputs_and_outputs():
     text = """<ir_version: 10, opset_import: ["": 18], metadata_props: ["sizes": "M=4000 N=1000"]>
     f (float[M,N] x) => (float[M,N] y) { y = Relu(x) }"""
-    assert limits.in_fresh_process(partial(limits.memory, Workload.parse("f", text)))["mb"] < 8
+    assert race.in_a_new_process(limits.memory, Workload.parse("f", text))["mb"] < 8
 
 
 def test_the_footprint_counts_outputs_whose_sizes_are_not_named():

@@ -79,8 +79,9 @@ model(x, x)
 def states():
     "Of each worker: whether it sleeps, and how often it has been switched out."
     fields = ("State", "voluntary_ctxt", "nonvoluntary_ctxt")
-    return [[line.split()[1] for line in open(f"/proc/self/task/{id}/status") if line.startswith(fields)]
-            for id in sorted(set(os.listdir("/proc/self/task")) - others)]
+    workers = sorted(set(os.listdir("/proc/self/task")) - others)
+    files = [open(f"/proc/self/task/{id}/status") for id in workers]
+    return [[line.split()[1] for line in file if line.startswith(fields)] for file in files]
 for _ in range(200):
     time.sleep(0.05)
     if all(state[0] == "S" for state in states()):
