@@ -13,6 +13,8 @@ export CXX
 export CCACHE_BASEDIR := $(CURDIR)
 export CMAKE_CXX_COMPILER_LAUNCHER := ccache
 export CMAKE_BUILD_PARALLEL_LEVEL := $(JOBS)
+# Packages are installed without bytecode, and each process would compile them again.
+unexport PYTHONDONTWRITEBYTECODE
 
 CXX_FILES = $(shell find cli examples include python src tests tools -name '*.cpp' -o -name '*.[ch]') bench/drive.c
 JS_FILES = $(wildcard src/driver/page/*.js)

@@ -23,7 +23,12 @@ std::array<PyArray_Descr*, kTypeCount> descriptors;  // by DType; they live as l
 
 /// A new reference, since NumPy's constructors take one.
 PyArray_Descr* descriptor(DType type) {
-  PyArray_Descr* found = descriptors[static_cast<int>(type)];
+  PyArray_Descr*& found = descriptors[static_cast<int>(type)];
+  if (found == nullptr) {
+    // This teaches NumPy the name, but takes a second.
+    if (type == DType::BFloat16) nb::module_::import_("ml_dtypes");
+    if (PyArray_DescrConverter(to_str(name(type)).ptr(), &found) == 0) throw nb::python_error();
+  }
   Py_INCREF(found);
   return found;
 }
@@ -38,8 +43,10 @@ Tensor view_of(PyArrayObject* dense, DType type) {
 }
 
 std::optional<DType> type_of(const PyArray_Descr* given) {
+  if (PyTypeNum_ISUSERDEF(given->type_num)) Py_DECREF(descriptor(DType::BFloat16));
   for (int index = kTypeCount - 1; index >= 0; --index) {
     const PyArray_Descr* known = descriptors[index];
+    if (known == nullptr) continue;
     // C's long and long long are two types to NumPy, though they have one width.
     const bool alike = PyTypeNum_ISINTEGER(given->type_num) && given->kind == known->kind &&
                        PyDataType_ELSIZE(given) == PyDataType_ELSIZE(known);
@@ -139,21 +146,19 @@ nb::object view_as_numpy(nb::handle object, const TensorInfo& input,
 
 void import_numpy() {
   if (PyArray_ImportNumPyAPI() < 0) throw nb::python_error();
-  nb::module_::import_("ml_dtypes");  // teaches NumPy the name "bfloat16"
   for (int index = 0; index < kTypeCount; ++index) {
-    const nb::object text = to_str(name(static_cast<DType>(index)));
-    if (PyArray_DescrConverter(text.ptr(), &descriptors[index]) == 0) throw nb::python_error();
+    if (const auto type = static_cast<DType>(index); type != DType::BFloat16) descriptor(type);
   }
 }
 
 nb::dlpack::dtype to_dlpack(DType type) {
   using Code = nb::dlpack::dtype_code;
+  if (type == DType::BFloat16) return {static_cast<std::uint8_t>(Code::Bfloat), 16, 1};
   const char kind = descriptors[static_cast<int>(type)]->kind;
-  const Code code = type == DType::BFloat16 ? Code::Bfloat
-                    : kind == 'b'           ? Code::Bool
-                    : kind == 'i'           ? Code::Int
-                    : kind == 'u'           ? Code::UInt
-                                            : Code::Float;
+  const Code code = kind == 'b'   ? Code::Bool
+                    : kind == 'i' ? Code::Int
+                    : kind == 'u' ? Code::UInt
+                                  : Code::Float;
   return {static_cast<std::uint8_t>(code), static_cast<std::uint8_t>(8 * size_of(type)), 1};
 }
 

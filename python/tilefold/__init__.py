@@ -36,7 +36,7 @@ __array_api_version__ = _API_VERSIONS[-1]
 __array_namespace_info__ = _NamespaceInfo
 
 __all__ = ["Error", "KernelInfo", "Model", "Report", "TensorInfo", "__version__", "compile", "jit"]
-__all__ += ["DeviceArray", "load"]
+__all__ += ["DeviceArray", "bfloat16", "load"]
 __all__ += ["assemble", "loop", "view"]
 __all__ += ["Definition", "Reducer", "define", "ops"]
 __all__ += ["product_tiles", "tiles"]
@@ -45,5 +45,7 @@ __all__ += ["SessionOptions", "get_available_providers", "get_device"]
 __all__ += ["set_default_logger_severity"]
 __all__ += [name for name in vars(_namespace) if not name.startswith("_")]
 
-if not _TYPE_CHECKING:  # or any name would pass for an attribute
+if _TYPE_CHECKING:  # to which a __getattr__ would let any name pass for an attribute
+    bfloat16 = _namespace.float16
+else:
     from tilefold._array.missing import missing_attribute as __getattr__  # noqa: F401

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from tilefold import _native
-from tilefold._array.promotion import DTYPES
+from tilefold._array.promotion import named_type
 
 
 def describe(script: _native.Script, parts: list[bytes]) -> dict[str, Any]:
@@ -35,7 +35,7 @@ def record(script: dict[str, Any], parts: list[bytes]) -> _native.Recording:
     def native(value: Any) -> Any:
         if not isinstance(value, dict):
             return value
-        dtype = DTYPES[value["dtype"]]
+        dtype = named_type(value["dtype"])
         if "part" not in value:
             return dtype
         return np.frombuffer(parts[value["part"]], dtype).reshape(value["shape"])

@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import DTypeLike
 
-from tilefold._array.promotion import FLOATS, as_dtype, computed_in, limits
+from tilefold._array.promotion import as_dtype, computed_in, is_float, limits
 from tilefold._definitions.definition import Definition, define
 from tilefold._definitions.reducer import Reducer
 from tilefold._tracing import fail
@@ -93,7 +93,7 @@ def random_fill(shape: Any, seed: Any, dtype: DTypeLike = np.float32) -> Any:
     They are the high bits of SplitMix64's outputs. The seed is an integer, or an array of one.
     """
     dtype = as_dtype(dtype)
-    if dtype not in FLOATS:
+    if not is_float(dtype):
         fail(f"random_fill gives floats, not {dtype}")
     if isinstance(seed, int):
         seed = np.uint64(seed % 2**64)  # As an int it would compile for each value.

@@ -10,6 +10,7 @@ from numpy.testing import assert_array_equal
 
 import tilefold
 from models import build, parse
+from programs import python
 
 SCORES = """
 g (float[batch, 3] x, float[3, classes] w) => (float[batch, classes] y, int64[batch] best) {
@@ -176,3 +177,20 @@ def test_a_bad_source_is_named(tmp_path):
     ]:
         with pytest.raises(tilefold.Error, match=message):
             tilefold.compile(source)
+
+
+@pytest.mark.parametrize(
+    "use",
+    [
+        "assert tilefold.bfloat16.name == 'bfloat16'",
+        "assert tilefold.jit(lambda a: a.astype('bfloat16'))(x).dtype.name == 'bfloat16'",
+        "import ml_dtypes; assert double(x.astype(ml_dtypes.bfloat16)).dtype == tilefold.bfloat16",
+    ],
+)
+def test_bfloat16_is_loaded_only_by_its_use(use):
+    script = """
+import sys, numpy as np, tilefold
+x, double = np.ones(2, np.float16), tilefold.jit(lambda a: a + a)
+assert double(x).tolist() == [2, 2] and "ml_dtypes" not in sys.modules
+"""
+    python("-c", script + use)

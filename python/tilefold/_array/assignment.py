@@ -20,7 +20,7 @@ from tilefold._array.primitives import (
     with_axes,
     without_axes,
 )
-from tilefold._array.promotion import BOOL, FLOATS
+from tilefold._array.promotion import BOOL, is_float
 from tilefold._array.shapes import broadcast_shapes, squeeze
 from tilefold._array.size import Dim, size_of
 from tilefold._tracing import emit_one, fail
@@ -40,7 +40,7 @@ def write_result(out: object, result: Array, where: object = True) -> Array:
             "a traced result cannot be written into a NumPy array. Write `a = a + x` in place of "
             "`a += x`, or make the array with tilefold.zeros"
         )
-    if out.dtype not in FLOATS and not np.can_cast(result.dtype, out.dtype, "same_kind"):
+    if not is_float(out.dtype) and not np.can_cast(result.dtype, out.dtype, "same_kind"):
         fail(f"a result of type {result.dtype} cannot be written into an array of {out.dtype}")
     new = cast(result, out.dtype)
     if where is not True:

@@ -8,7 +8,6 @@ import numpy as np
 from tilefold._array.array import Array
 from tilefold._array.primitives import cast, joined, with_axes
 from tilefold._array.promotion import (
-    BFLOAT16,
     INT64,
     INTEGERS,
     DType,
@@ -16,6 +15,7 @@ from tilefold._array.promotion import (
     as_dtype,
     common_type,
     holds,
+    is_bfloat16,
     kind_of,
 )
 from tilefold._array.size import Size, require_at_most
@@ -119,7 +119,7 @@ def _constant(value: Any, dtype: DType | None) -> Array:
     is_typed = isinstance(value, np.ndarray | np.generic) or dtype is None
     try:
         with np.errstate(over="ignore"):
-            array = np.asarray(value, None if is_typed else float if dtype == BFLOAT16 else dtype)
+            array = np.asarray(value, None if is_typed else float if is_bfloat16(dtype) else dtype)
     except (TypeError, ValueError, OverflowError) as error:
         fail(f"this cannot be made an array: {error}")
     own = as_dtype(array.dtype)

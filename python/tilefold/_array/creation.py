@@ -16,7 +16,7 @@ from tilefold._array.primitives import (
     select,
     with_axes,
 )
-from tilefold._array.promotion import FLOAT64, FLOATS, INT64, INTEGERS, as_dtype, real
+from tilefold._array.promotion import FLOAT64, INT64, INTEGERS, as_dtype, is_float, real
 from tilefold._array.size import Dim, Size, as_dim, as_shape, greater
 from tilefold._tracing import fail
 
@@ -104,7 +104,7 @@ def linspace(
     if endpoint:
         points = select(positions == greater(count - 1, 1), last, points)
     wanted = first.dtype if dtype is None else as_dtype(dtype)
-    return cast(points // 1 if wanted in INTEGERS and first.dtype in FLOATS else points, wanted)
+    return cast(points // 1 if wanted in INTEGERS and is_float(first.dtype) else points, wanted)
 
 
 def eye(

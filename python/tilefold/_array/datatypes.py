@@ -1,6 +1,7 @@
 """Questions about element types and devices. They need no trace."""
 
 import dataclasses
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -8,31 +9,30 @@ import numpy as np
 from tilefold._array.array import Array
 from tilefold._array.conversion import check_device
 from tilefold._array.promotion import (
-    BFLOAT16,
     BOOL,
-    DTYPES,
     FLOAT16,
     FLOAT64,
-    FLOATS,
     INT64,
     INTEGERS,
+    NUMPY_TYPES,
     DType,
     Kind,
     as_dtype,
     common_type,
+    is_float,
     kind_of,
     limits,
 )
 from tilefold._tracing import Value, fail
 
-_KINDS: dict[str, list[DType]] = {
-    "bool": [BOOL],
-    "signed integer": [dtype for dtype in INTEGERS if dtype.kind == "i"],
-    "unsigned integer": [dtype for dtype in INTEGERS if dtype.kind == "u"],
-    "integral": INTEGERS,
-    "real floating": FLOATS,
-    "complex floating": [],
-    "numeric": [*INTEGERS, *FLOATS],
+_KINDS: dict[str, Callable[[DType], bool]] = {
+    "bool": lambda dtype: dtype == BOOL,
+    "signed integer": lambda dtype: dtype.kind == "i",
+    "unsigned integer": lambda dtype: dtype.kind == "u",
+    "integral": lambda dtype: dtype in INTEGERS,
+    "real floating": is_float,
+    "complex floating": lambda dtype: False,
+    "numeric": lambda dtype: dtype != BOOL,
 }
 
 
@@ -71,12 +71,12 @@ def isdtype(dtype: object, kind: object) -> bool:
         return as_dtype(dtype) == as_dtype(kind)
     if kind not in _KINDS:
         fail(f"the kind must be one of {list(_KINDS)}, not {kind!r}")
-    return as_dtype(dtype) in _KINDS[kind]
+    return _KINDS[kind](as_dtype(dtype))
 
 
 def finfo(type: object, /) -> FloatInfo:
     dtype = _dtype_of(type)
-    if dtype not in FLOATS:
+    if not is_float(dtype):
         fail(f"{dtype} is not a float type")
     info = limits(dtype)
     eps, most, tiny = float(info.eps), float(info.max), float(info.smallest_normal)
@@ -109,6 +109,6 @@ class NamespaceInfo:
         check_device(device)
         return {
             name: dtype
-            for name, dtype in DTYPES.items()
-            if dtype not in (FLOAT16, BFLOAT16) and (kind is None or isdtype(dtype, kind))
+            for name, dtype in NUMPY_TYPES.items()
+            if dtype != FLOAT16 and (kind is None or isdtype(dtype, kind))
         }

@@ -10,12 +10,12 @@ from tilefold._array.conversion import asarray, convert, converted, operand, pro
 from tilefold._array.primitives import apply, cast, filled, like, select
 from tilefold._array.promotion import (
     BOOL,
-    FLOATS,
     INT64,
     INTEGERS,
     UINT64,
     DType,
     holds,
+    is_float,
     kind_of,
     loop_types,
 )
@@ -97,7 +97,7 @@ def floor_divide(a: Array, b: Array) -> Array:
         return apply("div", a, b)
     rest = fmod(a, b)
     was_rounded_up = cast((rest != 0) & ((rest < 0) != (b < 0)), a.dtype)
-    if a.dtype not in FLOATS:
+    if not is_float(a.dtype):
         return apply("div", a, b) - was_rounded_up
     # floor(a / b) would be wrong where the division rounds up to a whole number, as for 1 // 0.1.
     nearly_whole = (a - rest) / b - was_rounded_up
@@ -112,7 +112,7 @@ def floor_divide(a: Array, b: Array) -> Array:
 def _comparable(given: Sequence[object]) -> list[Array]:
     """Two arrays of one type that compare as the operands do. Integers are compared exactly."""
     a, b = operands = list(map(operand, given))
-    if any(kind_of(x) in (float, *FLOATS) for x in operands):
+    if any(is_float(kind_of(x)) for x in operands):
         return promoted(a, b)
     if not isinstance(a, Array):
         return _comparable([b, a] if isinstance(b, Array) else [asarray(b), a])[::-1]

@@ -9,7 +9,7 @@ from tilefold._array.array import Array
 from tilefold._array.conversion import asarray, promoted
 from tilefold._array.elementwise import maximum
 from tilefold._array.primitives import apply, bitcast, cast, filled, like, select
-from tilefold._array.promotion import BOOL, FLOATS, limits, real
+from tilefold._array.promotion import INTEGERS, is_float, limits, real
 from tilefold._array.size import as_int
 from tilefold._array.ufuncs import binary, scalar_op, unary, widened
 from tilefold._array.writes import copy_of
@@ -43,23 +43,23 @@ def _bits(x: Array) -> Array:
 
 @unary(np.floor)
 def floor(x: Array) -> Array:
-    return apply("floor", x) if x.dtype in FLOATS else copy_of(x)
+    return apply("floor", x) if is_float(x.dtype) else copy_of(x)
 
 
 @unary(np.ceil)
 def ceil(x: Array) -> Array:
-    return apply("ceil", x) if x.dtype in FLOATS else copy_of(x)
+    return apply("ceil", x) if is_float(x.dtype) else copy_of(x)
 
 
 @unary(np.trunc)
 def trunc(x: Array) -> Array:
-    return select(x < 0, ceil(x), floor(x)) if x.dtype in FLOATS else copy_of(x)
+    return select(x < 0, ceil(x), floor(x)) if is_float(x.dtype) else copy_of(x)
 
 
 def round(x: object, /, decimals: int = 0) -> Array:
     """To the nearest multiple of 10 ** -decimals, and a tie to the even one."""
     array, decimals = asarray(x), as_int(decimals, "decimals")
-    if array.dtype not in (BOOL, *FLOATS):
+    if array.dtype in INTEGERS:
         return copy_of(array) if decimals >= 0 else cast(round(array / 1, decimals), array.dtype)
     if decimals == 0:
         return rint(x)
@@ -77,12 +77,12 @@ def isnan(x: Array) -> Array:
 
 @unary(np.isinf)
 def isinf(x: Array) -> Array:
-    return abs(x) == math.inf if x.dtype in FLOATS else filled(x.shape, False)
+    return abs(x) == math.inf if is_float(x.dtype) else filled(x.shape, False)
 
 
 @unary(np.isfinite)
 def isfinite(x: Array) -> Array:
-    return abs(x) < math.inf if x.dtype in FLOATS else filled(x.shape, True)
+    return abs(x) < math.inf if is_float(x.dtype) else filled(x.shape, True)
 
 
 @unary(np.signbit)
@@ -109,7 +109,7 @@ def nan_to_num(
     x: object, /, nan: object = 0.0, posinf: object = None, neginf: object = None
 ) -> Array:
     array = asarray(x, copy=True)
-    if array.dtype not in FLOATS:
+    if not is_float(array.dtype):
         return array
     most = float(limits(array.dtype).max)
     result = array

@@ -1,7 +1,6 @@
 """The names of the array API standard and of NumPy that are left out, and why."""
 
-from typing import NoReturn
-
+from tilefold._array.promotion import DType, named_type
 from tilefold._native import Error
 
 DATA_DEPENDENT = [
@@ -24,7 +23,9 @@ class _MissingError(Error, AttributeError):
     """An AttributeError, so that `hasattr` tells which extensions there are."""
 
 
-def missing_attribute(name: str) -> NoReturn:
+def missing_attribute(name: str) -> DType:
+    if name == "bfloat16":  # which is loaded at its first use
+        return named_type(name)
     if name in REASONS:
         raise _MissingError(f"tilefold has no {name}: {REASONS[name]}")
     raise AttributeError(f"module 'tilefold' has no attribute {name!r}")

@@ -26,7 +26,7 @@ from tilefold._array.floats import (
 from tilefold._array.indexing import take, take_along_axis
 from tilefold._array.joining import concat, repeat, roll, stack, tile
 from tilefold._array.products import dot, einsum, matmul, outer, tensordot, vecdot
-from tilefold._array.promotion import DTYPES as _DTYPES
+from tilefold._array.promotion import NUMPY_TYPES as _DTYPES
 from tilefold._array.reductions import (
     all, any, argmax, argmin, count_nonzero, cumprod, cumsum, cumulative_prod, cumulative_sum, diff,
     max, min, nanargmax, nanargmin, nanmax, nanmin, nanprod, nansum, prod, sum,
@@ -49,7 +49,6 @@ bool = _DTYPES["bool"]
 int8, int16, int32, int64 = (_DTYPES[f"int{bits}"] for bits in (8, 16, 32, 64))
 uint8, uint16, uint32, uint64 = (_DTYPES[f"uint{bits}"] for bits in (8, 16, 32, 64))
 float16, float32, float64 = (_DTYPES[f"float{bits}"] for bits in (16, 32, 64))
-bfloat16 = _DTYPES["bfloat16"]
 
 arccos, arcsin, arctan, arctan2 = acos, asin, atan, atan2
 arccosh, arcsinh, arctanh = acosh, asinh, atanh

@@ -19,7 +19,7 @@ from tilefold._array.primitives import (
     select,
     sliced,
 )
-from tilefold._array.promotion import BOOL, FLOATS, INT64, DType, as_dtype, summed_in
+from tilefold._array.promotion import BOOL, INT64, DType, as_dtype, is_float, summed_in
 from tilefold._array.size import as_int, require_at_most, size_of
 from tilefold._tracing import emit_one, fail
 
@@ -59,7 +59,7 @@ def reduce(
         array = select(picked, array, fill)
     if array.dtype == BOOL:
         kind = {"sum": "max", "product": "min"}.get(kind, kind)
-    ignore_nan = ignore_nan and is_extreme and array.dtype in FLOATS
+    ignore_nan = ignore_nan and is_extreme and is_float(array.dtype)
     result = emit_one(
         "reduce", array, kind=kind, axes=axes, keepdims=bool(keepdims), ignore_nan=ignore_nan
     )
@@ -75,7 +75,7 @@ def _identity(kind: str) -> float:
 
 
 def _without_nan(x: Array, fill: float) -> Array:
-    return select(x != x, fill, x) if x.dtype in FLOATS else x
+    return select(x != x, fill, x) if is_float(x.dtype) else x
 
 
 def sum(x: object, /, axis: Axes = None, *, dtype: object = None, keepdims: bool = False) -> Array:
@@ -146,7 +146,7 @@ def _position(
         kind=kind,
         axes=as_axes(axis, array.ndim),
         keepdims=bool(keepdims),
-        ignore_nan=ignore_nan and array.dtype in FLOATS,
+        ignore_nan=ignore_nan and is_float(array.dtype),
         dtype=as_index_dtype(index_dtype),
     )
 

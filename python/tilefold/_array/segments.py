@@ -4,7 +4,7 @@ from tilefold._array.array import Array
 from tilefold._array.conversion import asarray
 from tilefold._array.keys import as_indices
 from tilefold._array.primitives import cast, filled, require_rank
-from tilefold._array.promotion import BOOL, FLOAT64, FLOATS, INT64, summed_in
+from tilefold._array.promotion import BOOL, FLOAT64, INT64, is_float, summed_in
 from tilefold._array.size import Dim, as_dim, require_equal
 from tilefold._tracing import emit_one, fail
 
@@ -21,7 +21,7 @@ def segment_sum(data: object, segment_ids: object, /, num_segments: Dim) -> Arra
         require_equal(own, other, "there must be one id for each row of the data")
     count, dtype = as_dim(num_segments, "num_segments"), summed_in(values.dtype)
     # A segment's rows are added one by one, so a float's total needs the digits to spare.
-    wide = FLOAT64 if dtype in FLOATS else dtype
+    wide = FLOAT64 if is_float(dtype) else dtype
     zeros = filled([count, *values.shape[ids.ndim :]], 0, wide)
     places = emit_one("checked_indices", ids, count)
     return cast(emit_one("put_at", zeros, values, places, update="add"), dtype)

@@ -17,7 +17,7 @@ from tilefold._array.primitives import (
     select,
     widen,
 )
-from tilefold._array.promotion import BOOL, FLOATS, as_dtype, real
+from tilefold._array.promotion import BOOL, as_dtype, is_float, real
 from tilefold._array.reductions import Axes, count_nonzero, reduce, sum
 from tilefold._array.size import count_over
 from tilefold._tracing import emit_one, fail
@@ -36,11 +36,11 @@ class Sample:
     ) -> None:
         array = asarray(x)
         self.dtype = real(array.dtype) if dtype is None else as_dtype(dtype)
-        if self.dtype not in FLOATS:
+        if not is_float(self.dtype):
             fail(f"a mean must be computed in a float type, not {self.dtype}")
         self.values, self.axes = widen(cast(array, self.dtype)), as_axes(axis, array.ndim)
         self.picked = None if where is True else broadcast(convert(where, BOOL), array.shape)
-        if skip_nan and array.dtype in FLOATS:
+        if skip_nan and is_float(array.dtype):
             is_number = self.values == self.values
             self.picked = is_number if self.picked is None else self.picked & is_number
 
@@ -121,7 +121,7 @@ def average(
         if factors.ndim != 1 or not isinstance(axis, int):
             fail("the weights must have the array's shape, or be a vector for one axis")
         factors = along(factors, as_axis(axis, array.ndim), array.ndim)
-    if array.dtype not in FLOATS:
+    if not is_float(array.dtype):
         array = cast(array, real(array.dtype))
     array, factors = promoted(array, broadcast(factors, array.shape))
     total = sum(widen(array) * widen(factors), axis, keepdims=keepdims)

@@ -4,7 +4,7 @@ import ast
 from dataclasses import dataclass
 from enum import Enum
 
-from tilefold._array.promotion import DTYPES
+from tilefold._array.promotion import TYPE_NAMES
 from tilefold._definitions import vocabulary
 from tilefold._definitions.built_in import REDUCERS
 from tilefold._definitions.syntax import Statement, is_ellipsis, items
@@ -179,7 +179,7 @@ class Names:
         if function.id in vocabulary.CONVERSIONS:
             if len(given) != 2 or not isinstance(given[0], ast.Name):
                 self._fail(node, f"{function.id} takes the name of a type and a value")
-            if given[0].id not in DTYPES:
+            if given[0].id not in TYPE_NAMES:
                 self._use(given[0], Kind.TYPE)
             return given[1:]
         if function.id not in vocabulary.FUNCTIONS:

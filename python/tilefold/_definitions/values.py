@@ -7,7 +7,7 @@ from typing import Any
 
 from tilefold._array import Array
 from tilefold._array import namespace as xp
-from tilefold._array.promotion import DTYPES
+from tilefold._array.promotion import TYPE_NAMES, named_type
 from tilefold._definitions import vocabulary
 from tilefold._definitions.indexing import Indexing
 from tilefold._definitions.syntax import Statement
@@ -37,7 +37,7 @@ def trace_value(
             case ast.Call(ast.Name(name), [ast.Name(target), operand]) if (
                 name in vocabulary.CONVERSIONS
             ):
-                dtype = DTYPES[target] if target in DTYPES else scope[target]
+                dtype = named_type(target) if target in TYPE_NAMES else scope[target]
                 convert = vocabulary.CONVERSIONS[name]
                 return applied(node, lambda x: convert(xp.asarray(x), dtype), operand)
             case ast.Call(ast.Name(name), operands):

@@ -7,12 +7,12 @@ import torch
 from torch import fx
 from torch.utils._pytree import tree_leaves
 
-from tilefold._array.promotion import DTYPES, DType
+from tilefold._array.promotion import TYPE_NAMES, DType, named_type
 
 # PyTorch has hardly any ops on the wider unsigned types.
 ELEMENT_TYPES: dict[torch.dtype, DType] = {
-    getattr(torch, name): dtype
-    for name, dtype in DTYPES.items()
+    getattr(torch, name): named_type(name)
+    for name in TYPE_NAMES
     if name not in ("uint16", "uint32", "uint64")
 }
 SYMBOLIC = (torch.SymInt, torch.SymFloat, torch.SymBool)

@@ -2,7 +2,7 @@
 
 from tilefold._array import Array
 from tilefold._array.primitives import broadcast, cast, iota
-from tilefold._array.promotion import FLOAT64, FLOATS, INT64
+from tilefold._array.promotion import FLOAT64, INT64, is_float
 from tilefold._torch.ops.table import Operand, Result, converted, lowers, require, require_numbers
 
 
@@ -29,12 +29,12 @@ def _ones(result: Result, *shape_or_tensor: object) -> Array:
 @lowers("arange.start arange.start_step")
 def _range(result: Result, start: Operand, end: Operand, step: Operand = 1) -> Array:
     require_numbers(result.dtype)
-    dtype = FLOAT64 if result.dtype in FLOATS else INT64
+    dtype = FLOAT64 if is_float(result.dtype) else INT64
     for number in (start, end, step):
-        is_float = (
-            number.dtype in FLOATS if isinstance(number, Array) else isinstance(number, float)
+        has_float = (
+            is_float(number.dtype) if isinstance(number, Array) else isinstance(number, float)
         )
-        require(dtype == FLOAT64 or not is_float, "it makes integers of floats")
+        require(dtype == FLOAT64 or not has_float, "it makes integers of floats")
     steps = cast(iota(result.shape[0]), dtype)
     if isinstance(step, Array) or step != 1:
         steps = steps * converted(step, dtype)

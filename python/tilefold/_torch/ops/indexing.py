@@ -20,7 +20,7 @@ from tilefold._array.primitives import (
     sliced,
     widen,
 )
-from tilefold._array.promotion import BOOL, FLOATS, INT64
+from tilefold._array.promotion import BOOL, INT64, is_float
 from tilefold._array.size import require_at_most, size_of
 from tilefold._torch.ops.table import (
     Operand,
@@ -163,12 +163,13 @@ def _scatter_reduce(
         return total
     count = _scattered(filled(x.shape, int(include_self), x.dtype), dim, index, 1, "add")
     count = select(count == 0, 1, count)
-    return total / count if x.dtype in FLOATS else total // count
+    return total / count if is_float(x.dtype) else total // count
 
 
 def _identity(x: Array, update: str) -> Array:
-    is_float = x.dtype in FLOATS
     least, most = (
-        (-math.inf, math.inf) if is_float else (np.iinfo(x.dtype).min, np.iinfo(x.dtype).max)
+        (-math.inf, math.inf)
+        if is_float(x.dtype)
+        else (np.iinfo(x.dtype).min, np.iinfo(x.dtype).max)
     )
     return like(x, {"add": 0, "mul": 1, "min": most, "max": least}[update])

@@ -10,7 +10,7 @@ from torch._prims_common import ELEMENTWISE_TYPE_PROMOTION_KIND, elementwise_dty
 
 from tilefold._array import Array, elementwise, floats
 from tilefold._array.primitives import apply, cast, like, select, widen
-from tilefold._array.promotion import BOOL, FLOATS, INT64, DType
+from tilefold._array.promotion import BOOL, INT64, DType, is_float
 from tilefold._torch.nodes import ELEMENT_TYPES
 from tilefold._torch.ops.table import (
     Operand,
@@ -73,7 +73,7 @@ _promoting(
 
 @lowers("hypot")
 def _hypot(result: Result, a: Array, b: Array) -> Array:
-    require(a.dtype in FLOATS or b.dtype in FLOATS, "it is compiled only for floats")
+    require(is_float(a.dtype) or is_float(b.dtype), "it is compiled only for floats")
     return floats.hypot(computed(a, result.dtype), computed(b, result.dtype))
 
 
@@ -83,7 +83,7 @@ def _type_of(operand: Operand) -> DType:
 
 def _scaled(result: Result, operand: Operand, alpha: Operand) -> Array:
     x = computed(operand, result.dtype)
-    require(result.dtype in FLOATS or not isinstance(alpha, float), "alpha is no integer")
+    require(is_float(result.dtype) or not isinstance(alpha, float), "alpha is no integer")
     require(result.dtype == BOOL or not isinstance(alpha, bool), "alpha is a bool")
     return x if isinstance(alpha, int) and alpha == 1 else x * computed(alpha, result.dtype)
 
@@ -103,7 +103,7 @@ def _subtract(result: Result, a: Operand, b: Operand, alpha: Operand = 1) -> Arr
 def _dividing(formula: Formula, result: Result, a: Operand, b: Operand) -> Array:
     require_numbers(result.dtype)
     divisor = computed(b, result.dtype)
-    if result.dtype not in FLOATS and (isinstance(b, Array) or b == 0):
+    if not is_float(result.dtype) and (isinstance(b, Array) or b == 0):
         # Dividing integers by 0 must fail the call, as an index of 1 into one element does.
         zeros = emit_one("checked_indices", cast(divisor == 0, INT64), 1)
         divisor = divisor + cast(zeros, divisor.dtype)
@@ -133,12 +133,12 @@ def _power(result: Result, base: Operand, exponent: Operand) -> Array:
     require_numbers(_type_of(base))
     x = computed(base, result.dtype)
     if isinstance(exponent, Array):
-        if result.dtype not in FLOATS and isinstance(result.fake_arguments[1], torch.SymInt):
+        if not is_float(result.dtype) and isinstance(result.fake_arguments[1], torch.SymInt):
             exponent = emit_one("checked_indices", exponent, 2**62)
     elif abs(exponent) == 0.5:  # which PyTorch takes as a root, so that -inf gives NaN
         return floats.sqrt(x) if exponent > 0 else elementwise.reciprocal(floats.sqrt(x))
     else:
-        require(result.dtype in FLOATS or exponent >= 0, "the exponent is negative")
+        require(is_float(result.dtype) or exponent >= 0, "the exponent is negative")
     return apply("pow", x, computed(exponent, result.dtype))
 
 

@@ -4,7 +4,7 @@ import math
 
 from tilefold._array import Array, floats
 from tilefold._array.primitives import apply, broadcast, cast, widen, with_axes
-from tilefold._array.promotion import FLOATS
+from tilefold._array.promotion import is_float
 from tilefold._array.size import require_equal, size_of
 from tilefold._torch.ops.reductions import reduced
 from tilefold._torch.ops.table import (
@@ -35,7 +35,7 @@ def _add_product(
     require(not isinstance(beta, Array), "beta differs from call to call")
 
     def times(term: Array, factor: Operand) -> Array:
-        require(x.dtype in FLOATS or not isinstance(factor, float), "a factor is no integer")
+        require(is_float(x.dtype) or not isinstance(factor, float), "a factor is no integer")
         is_one = not isinstance(factor, Array) and factor == 1
         return widen(term) if is_one else widen(term) * computed(factor, x.dtype)
 

@@ -8,7 +8,7 @@ import numpy as np
 
 from tilefold._array import Array, sorting
 from tilefold._array.primitives import apply, cast, like, reshaped, widen
-from tilefold._array.promotion import BOOL, FLOATS, INT64
+from tilefold._array.promotion import BOOL, INT64, is_float
 from tilefold._array.size import Dim, Size, count_over, require_at_most, size_of
 from tilefold._torch.ops.table import (
     Operand,
@@ -43,7 +43,7 @@ lowers("prod prod.dim_int")(functools.partial(_total, "product"))
 
 @lowers("mean mean.dim")
 def _mean(result: Result, x: Array, dim: Dims = None, keepdim: bool = False) -> Array:
-    require(result.dtype in FLOATS, "it is compiled only for floats")
+    require(is_float(result.dtype), "it is compiled only for floats")
     return emit_one("mean", converted(x, result.dtype), axes=axes_of(x, dim), keepdims=keepdim)
 
 

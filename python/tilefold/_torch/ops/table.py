@@ -17,7 +17,7 @@ import torch
 
 from tilefold._array import Array
 from tilefold._array.primitives import as_axes, as_axis, cast, reshaped, widen
-from tilefold._array.promotion import BOOL, FLOATS, INT64, DType, computed_in, holds, limits
+from tilefold._array.promotion import BOOL, INT64, DType, computed_in, holds, is_float, limits
 from tilefold._array.size import Dim
 from tilefold._torch.nodes import ELEMENT_TYPES
 from tilefold._tracing import constant
@@ -71,7 +71,7 @@ def require(condition: bool, reason: str) -> None:
 
 def require_floats(*arrays: Array | None) -> None:
     for array in arrays:
-        require(array is None or array.dtype in FLOATS, "it is compiled only for floats")
+        require(array is None or is_float(array.dtype), "it is compiled only for floats")
     require_alike(*arrays)
 
 
@@ -87,15 +87,15 @@ def require_alike(*arrays: Array | None) -> None:
 def converted(operand: Operand, dtype: DType) -> Array:
     """A number must fit the type: some of PyTorch's ops would wrap it, and others raise."""
     if isinstance(operand, Array):
-        is_wrapped = operand.dtype in FLOATS and dtype == np.uint8
+        is_wrapped = is_float(operand.dtype) and dtype == np.uint8
         return cast(cast(operand, INT64) if is_wrapped else operand, dtype)
     require(isinstance(operand, int | float), "a number is complex")
-    if dtype in FLOATS:
+    if is_float(dtype):
         fits = not math.isfinite(operand) or abs(operand) <= float(limits(dtype).max)
     else:
         fits = dtype == BOOL or (math.isfinite(operand) and holds(dtype, math.floor(operand)))
     require(fits, f"{operand} does not fit {dtype}")
-    return constant(np.array(float(operand) if dtype in FLOATS else operand).astype(dtype))
+    return constant(np.array(float(operand) if is_float(dtype) else operand).astype(dtype))
 
 
 def computed(operand: Operand, dtype: DType) -> Array:

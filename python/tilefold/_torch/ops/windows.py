@@ -7,7 +7,7 @@ from typing import Any
 
 from tilefold._array import Array, floats
 from tilefold._array.primitives import cast, iota, reshaped, select, widen, with_axes
-from tilefold._array.promotion import FLOATS
+from tilefold._array.promotion import is_float
 from tilefold._array.size import Dim, product, require_at_most, size_of
 from tilefold._torch.ops.reductions import reduced
 from tilefold._torch.ops.table import Result, lowers, require, require_floats, require_numbers
@@ -67,7 +67,7 @@ def _max_pool(
     maxima, places = emit("max_pool", x, *sizes, ceil_mode=ceil_mode, **window)
     plane = x.shape[-rank:]
     places = places % product(plane)
-    if x.dtype in FLOATS:  # where the last NaN wins
+    if is_float(x.dtype):  # where the last NaN wins
         nans = select(floats.isnan(x), reshaped(iota(product(plane)), plane), -1)
         last_nan, _ = emit("max_pool", nans, *sizes, ceil_mode=ceil_mode, **window)
         places = select(last_nan >= 0, last_nan, places)
