@@ -1,6 +1,7 @@
 """Compiled libraries: what they compute, and what is refused."""
 
 import os
+import pickle
 from pathlib import Path
 
 import numpy as np
@@ -61,6 +62,12 @@ def test_a_library_is_called_as_its_model_is(library):
         loaded(X.astype(np.float64), SHIFT)
     with pytest.raises(tilefold.Error, match="holds no graph"):
         loaded.explain()
+
+
+def test_a_loaded_library_pickles_as_its_path(library):
+    pickled = pickle.dumps(tilefold.load(library, threads=1))
+    assert os.fsencode(library) in pickled
+    assert_scores(pickle.loads(pickled))
 
 
 def test_a_library_needs_neither_llvm_nor_python(library):
