@@ -69,10 +69,14 @@ def test_a_pages_code_runs(page, tmp_path):
 
 
 @pytest.mark.parametrize(
-    ("page", "example"),
-    [("usage", "run_model"), ("python", "build_graph"), ("tiles", "build_graph")],
+    ("page", "source", "indent"),
+    [
+        ("usage", "examples/run_model.cpp", 4),
+        ("python", "examples/build_graph.cpp", 4),
+        ("tiles", "examples/build_graph.cpp", 4),
+        ("extending", "src/formats/onnx/ops/normalizations.cpp", 0),
+    ],
 )
-def test_the_cpp_on_a_page_is_the_examples(page, example):
-    source = (ROOT / "examples" / f"{example}.cpp").read_text()
+def test_the_cpp_on_a_page_is_compiled(page, source, indent):
     [excerpt] = blocks(ROOT / "docs" / f"{page}.md", "cpp")
-    assert textwrap.indent(excerpt, "    ") in source
+    assert textwrap.indent(excerpt, " " * indent) in (ROOT / source).read_text()

@@ -106,3 +106,12 @@ def test_array_feature_extractor(shape):
     model = compare(op, [x, np.array([[8, 0, 3], [3, 1, 2]])], [x, np.array([[4]])])
     with pytest.raises(tilefold.Error, match="index 9"):
         model(x, np.array([[9]]))
+
+
+@pytest.mark.parametrize("dtype", [np.float32, np.float64, np.int32, np.int64])
+def test_scaler(dtype):
+    op, x = "ai.onnx.ml.Scaler", (9 * floats(5, 3)).astype(dtype)
+    compare(op, [x[None]], offset=[0.5], scale=[3.0])
+    model = compare(op, [x], [x[:1]], offset=[1.0, -2.0, 0.25], scale=[0.5, 2.0, -1.0])
+    with pytest.raises(tilefold.Error, match="Scaler"):
+        model(x[:, :2])

@@ -2,6 +2,7 @@
 
 #include "formats/linalg/scalars.h"
 #include "structured/custom_reducer.h"
+#include "support/error.h"
 
 namespace tilefold::linalg {
 namespace {
@@ -41,14 +42,21 @@ std::vector<Value> call(Block& body, const structured::Formula& combine,
 std::vector<Value> accumulate(Block& body, const Reducer& reducer, const std::vector<Value>& state,
                               const std::vector<Value>& next) {
   using enum ScalarOp;
-  if (reducer.custom) return call(body, reducer.custom->combine, state, next);
-  if (selects_element(reducer)) return {extreme(body, reducer, state[0], next[0])};
-  if (reducer.kind != Kind::SumApart) {
-    return {apply(body, reducer.kind == Kind::Sum ? Add : Mul, {state[0], next[0]})};
+  switch (reducer.kind) {
+    case Kind::Sum: return {apply(body, Add, {state[0], next[0]})};
+    case Kind::SumApart: {
+      const Value largest = apply(body, Max, {state[0], next[0]});
+      const Value others = apply(body, Add, {state[1], next[1]});
+      return {largest, apply(body, Add, {others, apply(body, Min, {state[0], next[0]})})};
+    }
+    case Kind::Product: return {apply(body, Mul, {state[0], next[0]})};
+    case Kind::Min:
+    case Kind::Max: return {extreme(body, reducer, state[0], next[0])};
+    case Kind::Custom: return call(body, reducer.custom->combine, state, next);
+    case Kind::ArgMin:
+    case Kind::ArgMax: break;
   }
-  const Value largest = apply(body, Max, {state[0], next[0]});
-  const Value others = apply(body, Add, {state[1], next[1]});
-  return {largest, apply(body, Add, {others, apply(body, Min, {state[0], next[0]})})};
+  throw InternalError("an arg-reduction is accumulated without its index");
 }
 
 /// Whether an arg-reduction moves on to `next`.

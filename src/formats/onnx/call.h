@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <optional>
 #include <set>
 #include <string_view>
@@ -101,5 +102,12 @@ class Call {
   std::vector<bool> used_inputs_;
   std::set<std::string_view> used_attributes_;
 };
+
+template <typename T>
+Value list_constant(Call& call, DType type, const std::vector<T>& elements) {
+  const Tensor tensor(type, {static_cast<std::int64_t>(elements.size())});
+  std::ranges::copy(elements, tensor.data<T>());
+  return constant(call.graph(), tensor);
+}
 
 }  // namespace tilefold::onnx

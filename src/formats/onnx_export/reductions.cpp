@@ -106,8 +106,7 @@ Array arg_extreme(const Array& array, const Reducer& reducer, const Axes& axes) 
 }  // namespace
 
 Array reduce(const Array& array, const Reducer& reducer, const Axes& axes) {
-  if (has_index(reducer)) return arg_extreme(array, reducer, axes);
-  if (axes.empty()) return array;
+  if (axes.empty() && !has_index(reducer)) return array;
   switch (reducer.kind) {
     case ReducerKind::Sum: return convert(sum(array, axes), array.type);
     case ReducerKind::SumApart: return convert(sum_less_one(array, axes), array.type);
@@ -115,8 +114,13 @@ Array reduce(const Array& array, const Reducer& reducer, const Axes& axes) {
       return is_float(array.type)
                  ? convert(reduce_node("ReduceProd", widen(array), axes), array.type)
                  : fold({array}, reducer, axes)[0];
-    default: return extreme(array, reducer, axes);
+    case ReducerKind::Min:
+    case ReducerKind::Max: return extreme(array, reducer, axes);
+    case ReducerKind::ArgMin:
+    case ReducerKind::ArgMax: return arg_extreme(array, reducer, axes);
+    case ReducerKind::Custom: break;
   }
+  throw InternalError("a user's reducer is outside a defined op");
 }
 
 Arrays fold(const Arrays& states, const Reducer& reducer, const Axes& axes) {

@@ -133,11 +133,24 @@ Value import_lrn(Call& call) {
   return narrow(x / power(energy, like(x, call.real("beta", 0.75F))), call.input(0).type());
 }
 
+Value import_scaler(Call& call) {
+  const bool is_double = call.input(0).type() == DType::Float64;
+  const Value x = cast(call.input(0), is_double ? DType::Float64 : DType::Float32);
+  const auto for_each_feature = [&](std::string_view name) {
+    const auto list = call.required<std::vector<float>>(name);
+    if (list.size() != 1 && x.rank() != 1) require_rank(x, 2, "an input with several features");
+    return broadcast_to(cast(list_constant(call, DType::Float32, list), x.type()), x.shape());
+  };
+  const Value centred = x - for_each_feature("offset");
+  return cast(centred * for_each_feature("scale"), DType::Float32);
+}
+
 }  // namespace
 
 Family normalization_ops() {
   return {"Normalisations",
           {
+              {"ai.onnx.ml.Scaler", 1, import_scaler},
               {"BatchNormalization", 7, import_batch_normalization},
               {"GroupNormalization", 18, import_group_normalization},
               {"Hardmax", 1, softmax_like<graph::hardmax>},

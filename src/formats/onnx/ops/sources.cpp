@@ -11,13 +11,6 @@
 namespace tilefold::onnx {
 namespace {
 
-template <typename T>
-Value list_constant(Call& call, DType type, const std::vector<T>& elements) {
-  const Tensor tensor(type, {static_cast<std::int64_t>(elements.size())});
-  std::ranges::copy(elements, tensor.data<T>());
-  return constant(call.graph(), tensor);
-}
-
 Value import_constant(Call& call) {
   graph::Graph& graph = call.graph();
   for (const std::string_view name : {"value", "sparse_value"}) {
