@@ -40,7 +40,7 @@ EXPORT_TESTS := $(wildcard tests/python/test_traced_*.py) \
 .PHONY: test test-avx512 test-slow test-mlir test-page test-sanitize test-install test-all
 .PHONY: test-reference test-tflite test-torch-mlir test-gpu test-without-llvm test-export
 .PHONY: test-staged test-exhaustive test-torch bench-torch exports test-models bench-models
-.PHONY: sanitized fuzz test-threads test-emulated gpu-stage gpu
+.PHONY: sanitized fuzz fuzz-programs test-threads test-emulated gpu-stage gpu
 .NOTPARALLEL:
 
 build: configure
@@ -125,6 +125,11 @@ fuzz: build sanitized
 	$(FUZZ) -m pytest -q -n $(JOBS) -p record --seeds=.cache/corpus
 	printf '%s -max_total_time=%s\n' onnx 1800 mlir 1200 npy 300 assumption 300 | \
 	  xargs -P $(JOBS) -L 1 tests/fuzz/run.sh .cache/corpus
+
+# The short runs of CI are test_random_graphs.py.
+fuzz-programs: build
+	for k in $$(seq 1000 1099); do echo $${k}000 $$((k + 1))000; done | \
+	  TILEFOLD_CACHE_DIR=build/cache xargs -P $(JOBS) -L 1 env $(FUZZ) tests/fuzz/random_programs.py
 
 test-threads:
 	scripts/setup.sh system

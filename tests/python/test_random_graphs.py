@@ -36,12 +36,12 @@ def difference(actual, value, run):
     )
 
 
-def fault(graph, outputs, seed):
+def fault(graph, outputs, seed, runs=range(RUNS)):
     """A description of the first wrong result, if there is one."""
     proto = graph.model(outputs)
     options = {"isa": "avx2" if seed % 3 == 0 else None, "threads": [None, 1, 2, 3, 7][seed % 5]}
     model = tilefold.compile(proto, **options)
-    for run in range(RUNS):
+    for run in runs:
         feeds = graph.feeds(proto, run)
         for name, execute in [("the evaluator", model._evaluate), ("generated code", model.run)]:
             results = execute(feeds)

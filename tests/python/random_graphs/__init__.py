@@ -16,14 +16,14 @@ from .steps import STEPS
 __all__ = ["generate"]
 
 
-def generate(seed):
-    """A builder with a finished graph, and the values that are its outputs."""
+def generate(seed, lengths=(2, 3, 4, 6, 8, 12)):
+    """A builder with a graph of one of so many steps, and the values that are its outputs."""
     graph = Builder(seed)
     graph.first_input()
     # Each graph favours a few steps, so that rare ones also meet each other and themselves.
     steps = [step for step, _ in STEPS]
     weights = [weight + (40 if graph.chance(0.12) else 0) for _, weight in STEPS]
-    wanted = graph.random.choice([2, 3, 4, 6, 8, 12])
+    wanted = graph.random.choice(lengths)
     for _ in range(20 * wanted):
         step = graph.random.choices(steps, weights)[0]
         with np.errstate(all="ignore"), contextlib.suppress(UnsuitableError):
