@@ -15,6 +15,12 @@
 // NOLINTNEXTLINE(readability-identifier-naming)
 extern "C" std::size_t LLVMFuzzerMutate(std::uint8_t* data, std::size_t size, std::size_t room);
 
+// A file may ask for a tensor of any size. That memory stays untouched, but not under a sanitizer.
+// NOLINTNEXTLINE(readability-identifier-naming,bugprone-reserved-identifier)
+extern "C" const char* __asan_default_options() {
+  return "allocator_may_return_null=1:max_allocation_size_mb=1024";
+}
+
 namespace tilefold::fuzz {
 namespace {
 
@@ -28,15 +34,19 @@ void limit_cpu_time() {
   setitimer(ITIMER_PROF, &timer, nullptr);
 }
 
-void allow_errors(const std::function<void()>& work) {
+void try_allowing_errors(std::string_view bytes) {
+  constexpr std::string_view kInternal = "internal error";
   try {
-    work();
+    try_input(bytes);
   } catch (const InternalError&) {
     throw;
   } catch (const Error& error) {
-    // One that was given its place in the model is no longer of that class.
-    ensure(std::string_view(error.what()).find(InternalError("").what()) == std::string_view::npos,
-           error.what());
+    // One that was given its place in the model is no longer of that class. But errors quote
+    // the input, and the fuzzer learns these words.
+    const auto says_so = [&](std::string_view text) {
+      return text.find(kInternal) != std::string_view::npos;
+    };
+    ensure(!says_so(error.what()) || says_so(bytes), error.what());
   }
 }
 
@@ -132,6 +142,6 @@ std::size_t hand_back(std::string_view bytes, std::uint8_t* into, std::size_t ro
 extern "C" int LLVMFuzzerTestOneInput(const std::uint8_t* data, std::size_t size) {
   using namespace tilefold::fuzz;
   limit_cpu_time();
-  allow_errors([&] { try_input(as_text(data, size)); });
+  try_allowing_errors(as_text(data, size));
   return 0;
 }
