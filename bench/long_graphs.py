@@ -149,7 +149,7 @@ KINDS: dict[str, Callable[[int], Case]] = {
     ),
     "fan_out": fan_out,
     "fan_in_max": partial(fan_in, "Max", lambda values: values.max(0)),
-    "fan_in_concat": partial(fan_in, "Concat<axis = 1>", np.hstack),
+    "fan_in_concat": partial(fan_in, "Concat<axis = 1>", lambda values: np.hstack(list(values))),
     "many_inputs": many_inputs,
     "tosa": tosa,
     "traced": traced,

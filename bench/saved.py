@@ -53,7 +53,7 @@ class Program:
 def link(binary: Path, *more: str | Path, compiler: str = "cc") -> Path:
     """Builds drive.c for a saved model."""
     program, source = binary.with_suffix(""), Path(__file__).with_name("drive.c")
-    flags = ["-include", binary.with_suffix(".h"), f"-DOPEN=tilefold_open_{binary.stem}"]
+    flags = ["-include", str(binary.with_suffix(".h")), f"-DOPEN=tilefold_open_{binary.stem}"]
     subprocess.run(
         [compiler, "-Wall", "-Werror", *flags, source, binary, *more, "-o", program], check=True
     )

@@ -1,11 +1,14 @@
 #include "commands.h"
 
+#include <elf.h>
 #include <fmt/format.h>
 #include <fmt/ranges.h>
 #include <unistd.h>
 
 #include <algorithm>
 #include <cstdlib>
+#include <fstream>
+#include <iomanip>
 
 #include "compare.h"
 #include "formats/npy/npy.h"
@@ -58,9 +61,16 @@ void write_text(const std::filesystem::path& path, const std::string& text) {
   }
 }
 
+bool is_library(const std::filesystem::path& path) {
+  std::string start;
+  if (std::error_code unknown; is_regular_file(path, unknown))
+    std::ifstream(path) >> std::setw(SELFMAG) >> start;
+  return start == ELFMAG || has_extension(path, ".so");
+}
+
 Model open_model(const Request& request) {
   const Options& options = request.options;
-  if (!has_extension(request.model, ".so")) return compile(request.model, options);
+  if (!is_library(request.model)) return compile(request.model, options);
   if (!options.outputs.empty() || !options.assume.empty() || options.assume_finite ||
       !options.isa.empty() || !options.entry.empty() || options.device != "cpu") {
     fail("{}: a library is compiled already, so it takes no option of the compiler's but --threads",
@@ -75,10 +85,9 @@ int run(const Request& request) {
   const Model model = open_model(request);
   const bool to_array = has_extension(request.output, ".npy");
   if (to_array && model.outputs().size() != 1) {
-    fail(
-        "{}: a .npy file holds one array, but there are {} outputs; write a .npz file, or choose "
-        "one with --only",
-        request.output.string(), model.outputs().size());
+    fail("{}: a .npy file holds one array, but there are {} outputs; write a .npz file{}",
+         request.output.string(), model.outputs().size(),
+         is_library(request.model) ? "" : ", or choose one with --only");
   }
   const NamedTensors outputs = model.run(read_inputs(model, request.inputs));
   if (to_array) {

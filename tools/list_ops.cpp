@@ -9,7 +9,7 @@
 #include <sstream>
 #include <string>
 
-#include "formats/onnx/import.h"
+#include "formats/onnx/read.h"
 #include "formats/tosa/read.h"
 
 namespace {

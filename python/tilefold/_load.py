@@ -27,5 +27,4 @@ def load(
     """
     elsewhere = b"" if weights is None else os.path.abspath(encoded_path(weights, "weights"))
     library = os.path.abspath(encoded_path(path, "the path"))
-    source = LibrarySource(library, thread_cap(threads), elsewhere)
-    return Model(source.open(), source)
+    return Model(*LibrarySource(library, thread_cap(threads), elsewhere).open())

@@ -8,6 +8,7 @@ would not understand, be it only a new op or option, takes a new version.
 import dataclasses
 import hashlib
 import json
+import os
 import sys
 from collections.abc import Callable
 from typing import Any
@@ -51,7 +52,7 @@ def _reduced(kind: str, *fields: Any) -> Reduced:
 
 def reduce_model(source: Source) -> Reduced:
     if isinstance(source, LibrarySource):
-        return _reduced("library", source.path, source.threads, source.weights)
+        return _reduced("library", source.path, source.threads, source.weights, source.digest())
     text, parts = _contents(source)
     return _reduced("model", _digest(text, parts), text, parts)
 
@@ -98,9 +99,11 @@ def _restore_model(digest: str, text: str, parts: list[bytes]) -> Model:
     return _once(digest, parts, compile_again)
 
 
-def _restore_library(path: bytes, threads: int, weights: bytes) -> Model:
-    source = LibrarySource(path, threads, weights)
-    return Model(source.open(), source)
+def _restore_library(path: bytes, threads: int, weights: bytes, digest: str) -> Model:
+    native, source = LibrarySource(path, threads, weights).open()
+    if source.digest() != digest:
+        raise _native.Error(f"{os.fsdecode(path)}: this is not the library that was pickled")
+    return Model(native, source)
 
 
 _kept: dict[str, tuple[Model, int]] = {}  # newest first; replaced and never changed, so no lock

@@ -1,6 +1,7 @@
 """What a `Model` was compiled from. It shares or names the weights, and does not copy them."""
 
 import contextlib
+import hashlib
 import os
 from dataclasses import dataclass, field, replace
 from pathlib import Path
@@ -25,9 +26,15 @@ class LibrarySource:
     path: bytes
     threads: int
     weights: bytes  # empty if they are in or beside the library
+    stamp: _Stamp | None = None  # how its file looked when it was opened
 
-    def open(self) -> _native.Model:
-        return _native.load(self.path, self.threads, self.weights)
+    def open(self) -> tuple[_native.Model, "LibrarySource"]:
+        native = _native.load(self.path, self.threads, self.weights)
+        return native, replace(self, stamp=_stamp(os.stat(self.path)))
+
+    def digest(self) -> str:
+        """Of the library, which holds a checksum of its weights."""
+        return hashlib.sha256(_unchanged(Path(os.fsdecode(self.path)), self.stamp)).hexdigest()
 
 
 @dataclass(frozen=True)
@@ -63,15 +70,7 @@ class FileSource:
         return replace(self.request, source=self._read(None), is_path=False, external=external)
 
     def _read(self, location: bytes | None) -> bytes:
-        file = _file(self.path, location)
-        try:
-            contents = file.read_bytes()
-            if _stamp(file.stat()) == self.stamps.get(location):
-                return contents
-            cause = "it has changed since the model was compiled"
-        except OSError as error:
-            cause = error.strerror or str(error)
-        raise _native.Error(f"{file}: the model's pickle needs this file: {cause}")
+        return _unchanged(_file(self.path, location), self.stamps.get(location))
 
 
 Source = FileSource | TraceSource | LibrarySource
@@ -79,6 +78,17 @@ Source = FileSource | TraceSource | LibrarySource
 
 def _file(model: Path, location: bytes | None) -> Path:
     return model if location is None else model.parent / os.fsdecode(location)
+
+
+def _unchanged(file: Path, stamp: _Stamp | None) -> bytes:
+    try:
+        contents = file.read_bytes()
+        if _stamp(file.stat()) == stamp:
+            return contents
+        cause = "it has changed since the model was compiled"
+    except OSError as error:
+        cause = error.strerror or str(error)
+    raise _native.Error(f"{file}: the model's pickle needs this file: {cause}")
 
 
 def _stamp(status: os.stat_result) -> _Stamp:

@@ -34,6 +34,10 @@ struct Image {
   std::array<Rung, kRungs> ladder;
 };
 
+/// What a file of weights starts with. It is as long as their alignment.
+inline constexpr std::string_view kWeightsMark =
+    "tilefold weights                                               \n";
+
 struct EncodedImage {
   std::string bytes;
   /// One after another, these are the weights. They are views of the image's constants.

@@ -20,9 +20,19 @@ bool has_feature(const std::string& feature) {
 #endif
 }
 
+/// Beside the library, or else beside what it is a link to.
+std::filesystem::path find_beside(const std::filesystem::path& library, const std::string& name) {
+  std::error_code unknown;
+  const bool is_elsewhere = !exists(library.parent_path() / name, unknown);
+  return (is_elsewhere ? weakly_canonical(library, unknown) : library).parent_path() / name;
+}
+
 Bytes map_weights(const std::filesystem::path& path) {
   try {
-    return map_file(path);
+    Bytes weights = map_file(path);
+    if (!weights.view.starts_with(kWeightsMark)) fail("the file of weights is damaged");
+    weights.view.remove_prefix(kWeightsMark.size());
+    return weights;
   } catch (const Error& error) {
     fail("its weights are in {}: {}", path.string(), error.what());
   }
@@ -34,9 +44,10 @@ class SavedModel final : public Callable {
              const LoadOptions& options)
       : Callable(file, usable_threads(options.threads)), owner_(std::move(owner)) {
     image_ = decode_image({library.image, library.image_bytes}, [&](const std::string& name) {
-      if (name.empty()) return Bytes{{library.weights, library.weights_bytes}};
-      return map_weights(options.weights.empty() ? std::filesystem::path(file).parent_path() / name
-                                                 : options.weights);
+      if (!name.empty())
+        return map_weights(options.weights.empty() ? find_beside(file, name) : options.weights);
+      if (!options.weights.empty()) fail("it holds its weights, so it takes no file of them");
+      return Bytes{{library.weights, library.weights_bytes}};
     });
     for (const std::string& feature : image_.features) {
       if (!has_feature(feature))

@@ -3,6 +3,8 @@
 #include <dlfcn.h>
 #include <link.h>
 
+#include <array>
+#include <climits>
 #include <filesystem>
 
 #include "deploy/c_model.h"
@@ -21,8 +23,11 @@ std::string pin_file_of(const void* place) {
     std::error_code unknown;
     return std::filesystem::read_symlink("/proc/self/exe", unknown);
   }
-  dlopen(map->l_name, RTLD_LAZY | RTLD_NOLOAD | RTLD_NODELETE);
-  return map->l_name;
+  void* const handle = dlopen(map->l_name, RTLD_LAZY | RTLD_NOLOAD | RTLD_NODELETE);
+  // Its name may be relative to a working directory that the program has left.
+  std::array<char, PATH_MAX> folder{};
+  if (handle == nullptr || dlinfo(handle, RTLD_DI_ORIGIN, folder.data()) != 0) return map->l_name;
+  return folder.data() / std::filesystem::path(map->l_name).filename();
 }
 
 }  // namespace

@@ -1,8 +1,7 @@
 #pragma once
 
 // The members of each struct in an image, in the order that they are stored. A struct that gains or
-// loses one fails to compile here, since that needs a new version of the format. So does a change
-// to the order of an enum or a variant.
+// loses one fails to compile here, since that needs a new version of the format.
 
 #include <tuple>
 
@@ -30,6 +29,8 @@ TILEFOLD_STORED(Signature, inputs, outputs, deposited)
 TILEFOLD_STORED(TensorInfo, name, type, shape)
 inline auto members(Facts& facts) { return facts.for_calls(); }
 inline auto members(Check& check) {
+  static_assert(sizeof(Check) == sizeof(Condition) + sizeof(void*) + sizeof(std::string) +
+                                     sizeof(std::vector<NamedSize>));
   return std::tie(check.relation, check.left, check.right, check.confidence, check.rule,
                   check.subjects);
 }

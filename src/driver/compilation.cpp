@@ -46,7 +46,7 @@ graph::Graph build_graph(const Source& source, const formats::ImportOptions& ass
   Progress progress(source.options.poll);
   graph::Graph graph =
       formats::import(source.model, assumptions, progress.counting("reading nodes"));
-  graph::simplify(graph);
+  graph::prune(graph);
   graph::verify(graph);
   return graph;
 }

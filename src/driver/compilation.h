@@ -3,7 +3,7 @@
 #include <memory>
 #include <string>
 
-#include "driver/pipeline.h"
+#include "driver/executable.h"
 #include "formats/common/model.h"
 #include "formats/onnx_export/document.h"
 #include "structured/program.h"
@@ -16,7 +16,7 @@ struct Source {
   formats::Model model;
   Options options;
   std::shared_ptr<Backend> backend;
-  bool is_for_saving = false;
+  bool trusts_names = false;  ///< whether axes with one name must be equal, as in a saved model
 };
 
 /// A model taken through every level, under one set of assumptions about its calls.

@@ -19,8 +19,11 @@ void check_library(std::string_view bytes) {
   std::memcpy(&header, bytes.data(), sizeof header);
   if (header.e_machine != EM_X86_64) fail("it was compiled for another kind of processor");
   if (header.e_type != ET_DYN) fail("this is an object file, which has to be linked first");
-  // The table of sections comes last.
-  if (header.e_shoff + std::uint64_t{header.e_shnum} * header.e_shentsize > bytes.size())
+  // The table of sections comes last. A download that was broken off may have zeros there.
+  const std::uint64_t last = header.e_shoff + (header.e_shnum - 1) * sizeof(Elf64_Shdr);
+  Elf64_Shdr section{};
+  if (last < bytes.size()) bytes.copy(reinterpret_cast<char*>(&section), sizeof section, last);
+  if (last + sizeof section > bytes.size() || section.sh_type == SHT_NULL)
     fail("the compiled library is cut short");
   if (bytes.find(kLibrarySymbol) == std::string_view::npos) fail("this library holds no model");
 }
@@ -37,11 +40,13 @@ std::string name_for_loader(const std::filesystem::path& path) {
 
 std::shared_ptr<void> open_library(const std::filesystem::path& path) {
   check_library(map_file(path).view);
-  void* const handle =
-      dlopen(name_for_loader(std::filesystem::absolute(path)).c_str(), RTLD_NOW | RTLD_LOCAL);
+  const std::string name = name_for_loader(std::filesystem::absolute(path));
+  void* const handle = dlopen(name.c_str(), RTLD_NOW | RTLD_LOCAL);
   if (handle == nullptr) {
-    const std::string_view cause = dlerror();  // NOLINT(concurrency-mt-unsafe)
-    fail("the library cannot be loaded: {}", cause.substr(cause.rfind("./") + 2));
+    std::string cause = dlerror();  // NOLINT(concurrency-mt-unsafe)
+    if (const std::size_t at = cause.find(name); at != std::string::npos)
+      cause.replace(at, name.size(), path.filename());
+    fail("the library cannot be loaded: {}", cause);
   }
   std::shared_ptr<void> library(handle, dlclose);
   if (dlsym(handle, kLibrarySymbol) == nullptr) fail("this library holds no model");

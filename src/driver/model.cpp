@@ -77,7 +77,7 @@ std::vector<std::filesystem::path> Model::save(const std::filesystem::path& path
 
 int Model::compilations() const {
   const auto* compiled = dynamic_cast<const CompiledModel*>(callable_.get());
-  return compiled ? compiled->source().backend->compilations() : 0;
+  return compiled ? compiled->source().backend->compiled_variants() : 0;
 }
 
 Model compile(const std::filesystem::path& path, const Options& options) {

@@ -7,7 +7,7 @@
 #include <map>
 #include <span>
 
-#include "driver/pipeline.h"
+#include "driver/executable.h"
 
 namespace tilefold {
 

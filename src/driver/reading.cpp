@@ -7,7 +7,7 @@
 #include <string>
 
 #include "formats/mlir/recognize.h"
-#include "formats/onnx/import.h"
+#include "formats/onnx/read.h"
 #include "formats/tosa/read.h"
 #include "support/error.h"
 #include "support/file.h"
@@ -33,7 +33,7 @@ formats::Model read_file(const std::filesystem::path& path, std::string_view ent
   const Bytes file = map_file(path);
   if (is_mlir(file.view, path.extension())) return tosa::read(file, entry);
   refuse_entry(entry);
-  return onnx::read_file(path);
+  return onnx::read_file(file, path.parent_path());
 }
 
 formats::Model read_bytes(std::string_view bytes, std::string_view entry,

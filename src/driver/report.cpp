@@ -2,7 +2,6 @@
 
 #include <fmt/format.h>
 
-#include <array>
 #include <string>
 
 #include "driver/profile.h"
@@ -60,12 +59,15 @@ std::string traffic(const KernelInfo& kernel) {
   return fmt::format("{} = {}", kernel.bytes_formula, readable(*kernel.bytes_moved));
 }
 
+/// Each of the units is a thousand of the one before.
+std::string in_best_unit(double amount, std::initializer_list<const char*> units) {
+  const auto* unit = units.begin();
+  for (; amount >= 999.5 && unit + 1 != units.end(); ++unit) amount /= 1000;
+  return fmt::format("{:.3g} {}", amount, *unit);
+}
+
 std::string readable_time(double seconds) {
-  constexpr std::array kUnits{"ns", "us", "ms", "s"};
-  double amount = 1e9 * seconds;
-  int unit = 0;
-  for (; amount >= 999.5 && unit + 1 < length(kUnits); ++unit) amount /= 1000;
-  return fmt::format("{:.3g} {}", amount, kUnits[unit]);
+  return in_best_unit(1e9 * seconds, {"ns", "us", "ms", "s"});
 }
 
 std::string against_floor(double seconds, double floor) {
@@ -140,11 +142,7 @@ void add_kernels(Report& report, const fuse::Kernels& kernels, const tile::Notes
 
 std::string readable(std::int64_t bytes) {
   if (bytes == 1) return "1 byte";
-  constexpr std::array kUnits{"bytes", "kB", "MB", "GB", "TB"};
-  auto amount = static_cast<double>(bytes);
-  int unit = 0;
-  for (; amount >= 999.5 && unit + 1 < length(kUnits); ++unit) amount /= 1000;
-  return fmt::format("{:.3g} {}", amount, kUnits[unit]);
+  return in_best_unit(static_cast<double>(bytes), {"bytes", "kB", "MB", "GB", "TB"});
 }
 
 Report make_report(const fuse::Kernels& kernels, const tile::Notes& notes, const KnownDims& dims,

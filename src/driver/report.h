@@ -2,7 +2,7 @@
 
 // What `explain` says about kernels.
 
-#include "driver/pipeline.h"
+#include "driver/executable.h"
 #include "fuse/kernels.h"
 #include "tile/schedule.h"
 #include "tilefold/model.h"

@@ -103,7 +103,7 @@ std::unique_ptr<const Specialization::Rung> Specialization::build(int index) con
 
 formats::ImportOptions Specialization::assumptions(int index) const {
   formats::ImportOptions assumed{.needed = static_cast<Confidence>(index),
-                                 .trusts_names = source_.is_for_saving,
+                                 .trusts_names = source_.trusts_names,
                                  .assume = source_.options.assume,
                                  .outputs = source_.options.outputs};
   for (int i = 0; i < length(pins_); ++i) {

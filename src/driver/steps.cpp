@@ -14,11 +14,6 @@ bool checks_indices(const fuse::Step& step) {
   return call != nullptr && std::holds_alternative<CheckIndices>(call->routine);
 }
 
-bool is_setup(const fuse::Kernels& kernels, const fuse::Step& step) {
-  const auto* kernel = std::get_if<fuse::Kernel>(&step);
-  return kernel != nullptr && fuse::is_setup(kernels, *kernel);
-}
-
 bool is_listed(const fuse::Kernels& kernels, const fuse::Step& step) {
   const auto* kernel = std::get_if<fuse::Kernel>(&step);
   if (kernel == nullptr) return !checks_indices(step);

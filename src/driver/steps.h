@@ -10,9 +10,6 @@ namespace tilefold {
 
 bool checks_indices(const fuse::Step& step);
 
-/// Whether it works on constants alone, and so runs once.
-bool is_setup(const fuse::Kernels& kernels, const fuse::Step& step);
-
 /// Whether `explain` counts it as a kernel. Checks of indices and work on constants or sizes are
 /// not.
 bool is_listed(const fuse::Kernels& kernels, const fuse::Step& step);

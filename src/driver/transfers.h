@@ -3,7 +3,7 @@
 #include <string>
 #include <vector>
 
-#include "driver/pipeline.h"
+#include "driver/executable.h"
 #include "formats/common/model.h"
 
 namespace tilefold {

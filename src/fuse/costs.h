@@ -1,6 +1,6 @@
 #pragma once
 
-// The fuser's heuristics. They change speed only.
+// The fuser's heuristics. They change speed only, save those of chunks, which set the rounding.
 
 #include "structured/program.h"
 

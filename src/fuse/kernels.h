@@ -93,8 +93,10 @@ inline bool is_setup(const Kernels& kernels, const Kernel& kernel) {
   return kernels.is_constant[kernel.stages.front().nest.stores.front().access.buffer];
 }
 
-/// The names of the program's sizes, and then of the block sizes.
-std::vector<std::string> size_names(const Kernels& kernels);
+inline bool is_setup(const Kernels& kernels, const Step& step) {
+  const auto* kernel = std::get_if<Kernel>(&step);
+  return kernel != nullptr && is_setup(kernels, *kernel);
+}
 
 /// Where a kernel's stages keep what they pass on, which decides what is worth streaming.
 enum class Locality : std::uint8_t { Cache, SharedMemory };
@@ -112,9 +114,6 @@ struct Settings {
 /// Whether the stage is a product or top-k. On a GPU those divide their work in ways of their own,
 /// and so share no block with other stages.
 bool stands_alone(const Stage& stage);
-
-/// Inlines nests into one another, then groups what is left into kernels.
-Kernels fuse(structured::Program program, const Settings& settings = {});
 
 void verify(const Kernels& kernels);
 std::string to_string(const Kernel& kernel, const Kernels& kernels);

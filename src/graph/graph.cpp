@@ -164,7 +164,7 @@ void specialize(const Graph& graph, std::vector<NodeId> nodes, std::vector<Size>
   throw needs;
 }
 
-void simplify(Graph& graph) {
+void prune(Graph& graph) {
   std::vector<NodeId> roots =
       mapped(graph.outputs_, [](const auto& output) { return output.node; });
   for (NodeId id = 0; id < graph.size(); ++id) {

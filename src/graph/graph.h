@@ -121,7 +121,7 @@ class Graph {
   const std::vector<std::string>& origins() const { return origins_; }
 
  private:
-  friend void simplify(Graph& graph);
+  friend void prune(Graph& graph);
 
   Facts facts_;
   TileScopes tile_scopes_;
@@ -150,7 +150,7 @@ bool is_decided_by_running(Value value);
 void specialize(const Graph& graph, std::vector<NodeId> nodes, std::vector<Size> sizes);
 
 /// Removes the nodes that no output needs. Inputs stay.
-void simplify(Graph& graph);
+void prune(Graph& graph);
 
 /// Throws an InternalError unless each node has the operands that its op takes.
 void verify(const Graph& graph);

@@ -42,6 +42,9 @@ inline std::intptr_t locate(const Address& address, Bases bases) {
   return bases[address.base] + address.offset;
 }
 
+/// The pass's sizes, with those that move brought up to date.
+std::vector<std::int64_t> sizes_at(const BoundPass& pass, Dims dims);
+
 /// Sets the code of the binding's passes.
 Binding link(Binding binding, const Resolver& resolve);
 

@@ -14,8 +14,8 @@ constexpr int kMostBindings = 8;
 
 }  // namespace
 
-/// A constant that only the set-up uses is on the device no longer than `for_a_while`.
-void Runner::upload_constants(Plan& plan, std::vector<Tensor>& for_a_while) {
+/// A constant that only the set-up uses is on the device no longer than `for_setup_only`.
+void Runner::upload_constants(Plan& plan, std::vector<Tensor>& for_setup_only) {
   const std::vector<bool> in_calls = used_by(plan.steps, plan),
                           in_setup = used_by(plan.setup, plan);
   for (BufferId id = 0; id < length(plan.buffers); ++id) {
@@ -23,7 +23,7 @@ void Runner::upload_constants(Plan& plan, std::vector<Tensor>& for_a_while) {
     if (buffer.home != Buffer::Home::Constant || !(in_calls[id] || in_setup[id])) continue;
     const Tensor copy = weights_->on_device(buffer.constant);
     buffer.on_device = copy.data();
-    (in_calls[id] ? uploaded_ : for_a_while).push_back(copy);
+    (in_calls[id] ? uploaded_ : for_setup_only).push_back(copy);
   }
 }
 

@@ -42,7 +42,7 @@ class Runner {
   };
 
   Device* device() const { return weights_ ? &weights_->device() : nullptr; }
-  void upload_constants(Plan& plan, std::vector<Tensor>& for_a_while);
+  void upload_constants(Plan& plan, std::vector<Tensor>& for_setup_only);
   void fill_derived_buffers(Plan& plan, int threads);
   std::shared_ptr<const Prepared> prepare(std::span<const std::int64_t> dims, int threads);
 

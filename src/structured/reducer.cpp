@@ -11,10 +11,6 @@ namespace {
 
 using Kind = Reducer::Kind;
 
-bool seeks_least(const Reducer& reducer) {
-  return reducer.kind == Kind::Min || reducer.kind == Kind::ArgMin;
-}
-
 bool ignores_nan(const Reducer& reducer, DType type) {
   return reducer.nan == NanMode::Ignore && is_float(type);
 }
@@ -100,6 +96,10 @@ std::string_view name(const Reducer& reducer) {
 }
 
 }  // namespace
+
+bool seeks_least(const Reducer& reducer) {
+  return reducer.kind == Kind::Min || reducer.kind == Kind::ArgMin;
+}
 
 bool has_index(const Reducer& reducer) {
   return reducer.kind == Kind::ArgMin || reducer.kind == Kind::ArgMax;

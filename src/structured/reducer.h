@@ -47,6 +47,7 @@ struct Reducer {
   bool operator==(const Reducer&) const = default;
 };
 
+bool seeks_least(const Reducer& reducer);
 bool has_index(const Reducer& reducer);
 
 /// How many parts the state has.

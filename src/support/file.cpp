@@ -49,8 +49,17 @@ void let_go_of_pages(const std::shared_ptr<const void>& owner) {
     madvise(const_cast<void*>(owner.get()), mapping->size, MADV_DONTNEED);
 }
 
-DraftFile::DraftFile(std::filesystem::path path, std::span<const std::string_view> parts)
-    : path_(std::move(path)),
+std::filesystem::path file_to_replace(const std::filesystem::path& path) {
+  std::error_code missing;
+  const std::filesystem::file_status status = std::filesystem::status(path, missing);
+  if (!exists(status)) return path;
+  if (is_directory(status)) fail("it is a folder");
+  if (!is_regular_file(status)) fail("it is not a regular file");
+  return std::filesystem::canonical(path, missing);
+}
+
+DraftFile::DraftFile(const std::filesystem::path& path, std::span<const std::string_view> parts)
+    : path_(file_to_replace(path)),
       draft_(path_.parent_path() / fmt::format(".tilefold{:08x}", std::random_device()())) {
   std::FILE* file = std::fopen(draft_.c_str(), "wbxe");
   if (file == nullptr) throw Error(std::generic_category().message(errno));

@@ -21,11 +21,15 @@ Bytes map_file(const std::filesystem::path& path);
 /// read again.
 void let_go_of_pages(const std::shared_ptr<const void>& owner);
 
+/// The file that writing to `path` replaces, which is a link's target. It is an Error, with the
+/// reason alone, if that is anything but a regular file.
+std::filesystem::path file_to_replace(const std::filesystem::path& path);
+
 /// A file that has been written, but appears under its name only at `commit`. An Error gives the
 /// reason alone.
 class DraftFile {
  public:
-  DraftFile(std::filesystem::path path, std::span<const std::string_view> parts);
+  DraftFile(const std::filesystem::path& path, std::span<const std::string_view> parts);
   DraftFile(const DraftFile&) = delete;
   DraftFile& operator=(const DraftFile&) = delete;
   ~DraftFile();

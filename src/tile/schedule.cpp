@@ -162,9 +162,7 @@ class Scheduler {
           step, [&](const fuse::Kernel& kernel) { add_kernel(kernel); },
           [&](const structured::Call& call) { add_call(call); },
           [&](const structured::Control& control) { add_control(control); });
-      const auto* kernel = std::get_if<fuse::Kernel>(&step);
-      const bool runs_once = kernel != nullptr && is_setup(kernels_, *kernel);
-      notes_.places.push_back(length(runs_once ? plan_.setup : plan_.steps) - 1);
+      notes_.places.push_back(length(is_setup(kernels_, step) ? plan_.setup : plan_.steps) - 1);
       if (shared_.poll) shared_.poll();
     }
     for (const fuse::Kernels& body : kernels_.bodies)

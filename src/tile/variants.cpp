@@ -48,7 +48,9 @@ class Chooser {
       if (is_at_most(longest_unsplit + 1, length)) return;
       choices_.back().guard.push_back(fuse::volume(nest_, reduced_) - (longest_unsplit + 1));
     }
-    choices_.push_back({guard, placement, false, stage_.is_streamed() || placement.tiling ? 0 : 4});
+    constexpr int kWideKeyBytes = 4;
+    const int key_bytes = stage_.is_streamed() || placement.tiling ? 0 : kWideKeyBytes;
+    choices_.push_back({guard, placement, false, key_bytes});
   }
 
   /// The user's tiles serve for all sizes. Returns whether there are any.

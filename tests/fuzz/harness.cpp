@@ -90,7 +90,7 @@ void lower_model(const formats::Model& model, std::size_t seed) {
   while (true) {
     try {
       graph::Graph graph = formats::import(model, options);
-      graph::simplify(graph);
+      graph::prune(graph);
       graph::verify(graph);
       return structured::verify(graph::lower(graph));
     } catch (const graph::NeedsSpecialization& needs) {

@@ -7,7 +7,7 @@
 #include <protozero/pbf_writer.hpp>
 #include <vector>
 
-#include "formats/onnx/import.h"
+#include "formats/onnx/read.h"
 #include "harness.h"
 
 namespace tilefold::fuzz {

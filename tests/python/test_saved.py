@@ -13,7 +13,7 @@ import random_graphs
 import saved
 import tilefold
 from models import build, parse
-from programs import BUILD, ROOT, execute
+from programs import BUILD, ROOT, execute, python
 from race import PATHS
 from test_workloads import other_sizes
 from workload import Workload
@@ -64,10 +64,16 @@ def test_a_library_is_called_as_its_model_is(library):
         loaded.explain()
 
 
-def test_a_loaded_library_pickles_as_its_path(library):
-    pickled = pickle.dumps(tilefold.load(library, threads=1))
-    assert os.fsencode(library) in pickled
+def test_a_loaded_library_pickles_as_its_path(tmp_path):
+    loaded = reloaded(build(SCORES), tmp_path)
+    pickled = pickle.dumps(loaded)
+    assert os.fsencode(tmp_path) in pickled
     assert_scores(pickle.loads(pickled))
+    reloaded(build(SCORES, outputs=["y"]), tmp_path)
+    with pytest.raises(tilefold.Error, match="not the library that was pickled"):
+        pickle.loads(pickled)
+    with pytest.raises(tilefold.Error, match="it has changed"):
+        pickle.dumps(loaded)
 
 
 def test_a_library_needs_neither_llvm_nor_python(library):
@@ -165,6 +171,35 @@ def test_weights_may_stand_beside_it(tmp_path):
             tilefold.load(written[0])
 
 
+def test_weights_are_found_through_a_link_and_from_another_folder(library, tmp_path):
+    saved_at, *_ = build(SCORES).save(tmp_path / "m.so", weights_beside=True)
+    (tmp_path / "links").mkdir()
+    (link := tmp_path / "links" / "current.so").symlink_to(saved_at)
+    assert_scores(tilefold.load(link))
+    script = """
+import ctypes, os
+library = ctypes.CDLL("./m.so")
+os.chdir("links")
+assert not library.tilefold_open_m(None, ctypes.byref(ctypes.c_void_p()))"""
+    python("-c", script, cwd=tmp_path)
+    with pytest.raises(tilefold.Error, match="it holds its weights"):
+        tilefold.load(library, weights=tmp_path / "m.weights")
+
+
+def test_the_loaders_complaint_is_passed_on(library, tmp_path):
+    (tmp_path / "m.so").write_bytes(library.read_bytes().replace(b"libstdc++", b"libabsent"))
+    with pytest.raises(tilefold.Error, match="cannot be loaded: libabsent.so.6: cannot open"):
+        tilefold.load(tmp_path / "m.so")
+
+
+def test_a_link_is_written_through(tmp_path):
+    (tmp_path / "target").write_text("old")
+    (tmp_path / "m.so").symlink_to("target")
+    build(SCORES).save(tmp_path / "m.so")
+    assert (tmp_path / "m.so").is_symlink()
+    assert_scores(tilefold.load(tmp_path / "target"))
+
+
 def test_a_library_that_is_written_again_is_loaded_again(tmp_path):
     first, second = (
         reloaded(build(f"g (float[n] x) => (float[n] y) {{ y = {op}(x) }}"), tmp_path)
@@ -185,6 +220,7 @@ def test_other_files_are_refused(library, tmp_path):
         (source, "no compiled library"),
         (whole[: len(whole) // 2], "cut short"),
         (whole[:-1], "cut short"),
+        (whole[: len(whole) // 2].ljust(len(whole), b"\0"), "cut short"),
         (whole[:name] + b"T" + whole[name + 1 :], "is damaged"),
         (Path(np._core._multiarray_umath.__file__).read_bytes(), "holds no model"),
         (build(SCORES).save(tmp_path / "m.o")[0].read_bytes(), "has to be linked"),
@@ -200,19 +236,24 @@ def test_other_files_are_refused(library, tmp_path):
 def test_a_failure_leaves_the_folder_as_it_was(tmp_path, monkeypatch):
     model = build(SCORES)
     (tmp_path / "mine.h").write_text("int mine;")
+    (tmp_path / "source.weights").write_text("of an ONNX model")
     (tmp_path / "folder.h").mkdir()
+    os.mkfifo(tmp_path / "pipe.o")
+    before = sorted(os.listdir(tmp_path))
     for name, message in [
         ("mine.so", "mine.h would be overwritten"),
         ("folder.o", "folder.h: it is a folder"),
+        ("source.o", "source.weights would be overwritten"),
+        ("pipe.o", "pipe.o: it is not a regular file"),
         ("m.dll", "must end in .so or .o"),
         ("nowhere/m.o", "No such file"),
     ]:
         with pytest.raises(tilefold.Error, match=message):
-            model.save(tmp_path / name)
+            model.save(tmp_path / name, weights_beside=True)
     monkeypatch.setenv("CC", "no-such-compiler")
     with pytest.raises(tilefold.Error, match=r"(?s)takes a C compiler.*no-such-compiler"):
         model.save(tmp_path / "m.so")
-    assert sorted(os.listdir(tmp_path)) == ["folder.h", "mine.h"]
+    assert sorted(os.listdir(tmp_path)) == before
 
 
 def test_names_stay_text(tmp_path):
@@ -232,6 +273,8 @@ def test_the_command_writes_and_runs_one(tmp_path):
     wrote = execute("tilefold", "compile", "m.onnx", "-o", "m.so", "--target", "avx2", cwd=tmp_path)
     assert wrote.stdout == "wrote m.so\nwrote m.h\n"
     assert "= [1, 0]" in execute("tilefold", "run", "m.so", "in.npz", cwd=tmp_path).stdout
+    (tmp_path / "m.so").rename(tmp_path / "m.so.1")
+    assert "= [1, 0]" in execute("tilefold", "run", "m.so.1", "in.npz", cwd=tmp_path).stdout
     wrote = execute("tilefold", "compile", "m.onnx", "-o", "a.so", "--target", "neon", cwd=tmp_path)
     assert wrote.stdout == "wrote a.o\nwrote a.h\n"
 
@@ -245,21 +288,3 @@ def test_a_c_program_runs_it_and_two_objects_link_together(library, tmp_path):
     linked = saved.link(own, other, BUILD / "libtilefold_runtime.a", "-lstdc++", "-lm")
     with saved.running([linked, "threads=1"], model) as program:
         assert_same_bits(program, model, feeds)
-
-
-def test_version_1_of_the_format_opens(tmp_path):
-    """`build(SCORES).save("version1.o", target="avx2")` wrote it."""
-    stored, runtime = ROOT / "tests" / "stored" / "version1.o", BUILD / "libtilefold_runtime.a"
-    execute("cc", "-shared", stored, runtime, "-lstdc++", "-o", tmp_path / "m.so")
-    assert_scores(tilefold.load(tmp_path / "m.so"))
-
-
-def test_a_later_version_is_refused(library, tmp_path):
-    model = build(SCORES).save(tmp_path / "m.o")[0]
-    execute("objcopy", "-O", "binary", "-j", ".rodata", model, tmp_path / "data")
-    image = next(line for line in execute("nm", model).stdout.splitlines() if "image" in line)
-    start = (tmp_path / "data").read_bytes()[int(image.split()[0], 16) :][:16]
-    assert start[0] == 2  # 1, with its sign
-    (tmp_path / "m.so").write_bytes(library.read_bytes().replace(start, b"\4" + start[1:]))
-    with pytest.raises(tilefold.Error, match="version 2 of the format, but .* up to 1"):
-        tilefold.load(tmp_path / "m.so")

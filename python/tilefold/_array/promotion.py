@@ -26,7 +26,8 @@ def named_type(name: str) -> DType:
         return NUMPY_TYPES[name]
     import ml_dtypes  # which takes a second, so only those wait who use it
 
-    return np.dtype(ml_dtypes.bfloat16)
+    bfloat16: DType = np.dtype(ml_dtypes.bfloat16)
+    return bfloat16
 
 
 def is_bfloat16(kind: Kind | None) -> bool:

@@ -25,7 +25,7 @@ std::vector<void*> Backend::compile(const tile::Schedule& schedule,
       by_text_[texts[missing[k]]] = code[k];
       variants_.insert(to_string(schedule.functions[schedule.leaders[functions[missing[k]]]]));
     }
-    compilations_ = length(variants_);
+    compiled_variants_ = length(variants_);
   }
   return mapped(texts, [&](const std::string& text) { return by_text_.at(text); });
 }

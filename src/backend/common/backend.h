@@ -34,7 +34,7 @@ class Backend {
   virtual std::string source(const tile::Function& function, const std::string& name) const = 0;
 
   /// How many variants of kernels it has compiled code for.
-  int compilations() const { return compilations_; }
+  int compiled_variants() const { return compiled_variants_; }
   std::vector<void*> compile(const tile::Schedule& schedule, const std::vector<int>& functions,
                              const Poll& poll = {});
 
@@ -49,7 +49,7 @@ class Backend {
   virtual std::vector<void*> load(std::span<const Job> jobs, Progress& progress) = 0;
 
   runtime::DerivedBuffers derived_buffers_;
-  std::atomic<int> compilations_ = 0;
+  std::atomic<int> compiled_variants_ = 0;
   std::mutex mutex_;
   std::map<std::string, void*> by_text_;
   std::set<std::string> variants_;  ///< by the text of the first function of each

@@ -119,6 +119,7 @@ void KernelCache::store(const fs::path& path, const std::string& name,
                         const std::string& code) const {
   try {
     mkdir(path.parent_path().c_str(), S_IRWXU);
+    fs::remove(path);  // It may be damaged, or a link.
     write_file(path, {seal(name, code), code});
     evict(path.parent_path(), shard_bytes_);
   } catch (const std::runtime_error&) {  // NOLINT(bugprone-empty-catch): it is full or read-only

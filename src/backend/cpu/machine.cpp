@@ -21,7 +21,7 @@ Machine generic_machine(const std::string& isa) {
   fail(R"(the target must be "avx2", "avx512" or "neon", but is {:?})", isa);
 }
 
-Machine machines_like_host(const std::string& isa) {
+Machine portable_host_machine(const std::string& isa) {
   Machine machine = host_machine(isa);
   machine.features.clear();
   if (machine.target.has_byte_dot_products) {

@@ -24,8 +24,8 @@ struct Machine {
 /// of one that has it, and LLVM splits each vector in two. That is for tests.
 Machine host_machine(const std::string& isa);
 
-/// Tuned as that, but with no more features than the schedules count on.
-Machine machines_like_host(const std::string& isa);
+/// As `host_machine`, but with no more features than the schedules count on.
+Machine portable_host_machine(const std::string& isa);
 
 /// Any processor with this instruction set, which may be "neon" too.
 Machine generic_machine(const std::string& isa);

@@ -82,7 +82,8 @@ Bytes link_library(std::string_view object) {
                    "-lm", "-Wl,--gc-sections,-Bsymbolic,-z,noexecstack", "-Xlinker",
                    "--version-script=" + folder / "exports"},
                   folder / "log");
-  if (!is_linked) {
+  // A process that ignores SIGCHLD never learns a status.
+  if (std::error_code unknown; !is_linked || !fs::exists(folder / "model.so", unknown)) {
     fail(
         "linking a library takes a C compiler, such as the package gcc, but it failed; an object "
         "file (.o) needs none:\n{}",

@@ -2,6 +2,7 @@
 
 #include <strings.h>
 
+#include <algorithm>
 #include <list>
 
 #include "backend/cpu/library_object.h"
@@ -30,10 +31,11 @@ std::filesystem::path with_extension(std::filesystem::path path, const char* ext
   return path.replace_extension(extension);
 }
 
-void check_header_is_ours(const std::filesystem::path& path) {
+/// The user named only the library, and may have other files where those beside it go.
+void check_is_ours(const std::filesystem::path& path, std::string_view start) {
   if (std::error_code unknown; !std::filesystem::is_regular_file(path, unknown)) return;
-  if (!map_file(path).view.starts_with(kHeaderStart))
-    fail("{} would be overwritten, but is no header that tilefold wrote", path.string());
+  if (!map_file(path).view.starts_with(start))
+    fail("{} would be overwritten, but tilefold did not write it", path.string());
 }
 
 /// None appears until all have been written.
@@ -41,8 +43,6 @@ void write_together(const std::vector<File>& files) {
   std::list<DraftFile> drafts;
   for (const auto& [path, parts] : files) {
     try {
-      if (std::error_code unknown; std::filesystem::is_directory(path, unknown))
-        fail("it is a folder");
       drafts.emplace_back(path, parts);
     } catch (const Error& error) {
       fail("cannot write {}: {}", path.string(), error.what());
@@ -67,17 +67,21 @@ std::vector<std::filesystem::path> save_library(const CompiledModel& model,
     fail("the path must end in .so or .o, but is {}", path.string());
   if (compiled_with.device != "cpu")
     fail("a library runs on a processor, but the model's device is {:?}", compiled_with.device);
-  const cpu::Machine machine = options.target.empty() ? cpu::machines_like_host(compiled_with.isa)
-                                                      : cpu::generic_machine(options.target);
+  const cpu::Machine machine = options.target.empty()
+                                   ? cpu::portable_host_machine(compiled_with.isa)
+                                   : cpu::generic_machine(options.target);
   if (machine.is_arm() && !ends_in(path, ".o")) path.replace_extension(".o");
   const auto header_path = with_extension(path, ".h"),
              weights_path = with_extension(path, ".weights");
-  check_header_is_ours(header_path);
+  check_is_ours(header_path, kHeaderStart);
 
   WholeModel whole = compile_whole(model, machine);
   const bool is_beside =
       options.weights_beside || total_size(encode(whole.image).weights) > kMostWeightsInside;
-  if (is_beside) whole.image.weights_file = weights_path.filename();
+  if (is_beside) {
+    check_is_ours(weights_path, kWeightsMark);
+    whole.image.weights_file = weights_path.filename();
+  }
   const EncodedImage image = encode(whole.image);
   const std::string opener = opener_name(path.stem().string());
   const std::string object = cpu::library_object(
@@ -87,7 +91,10 @@ std::vector<std::filesystem::path> save_library(const CompiledModel& model,
   const std::string header = c_header(whole.image, opener);
 
   std::vector<File> files{{path, {binary.view}}, {header_path, {header}}};
-  if (is_beside) files.push_back({weights_path, image.weights});
+  if (is_beside) {
+    files.push_back({weights_path, {kWeightsMark}});
+    std::ranges::copy(image.weights, std::back_inserter(files.back().parts));
+  }
   write_together(files);
   return mapped(files, [](const File& file) { return file.path; });
 }

@@ -22,7 +22,8 @@ void drop_unused_constants(runtime::Plan& plan) {
 }  // namespace
 
 WholeModel compile_whole(const CompiledModel& model, const cpu::Machine& machine) {
-  Source source{model.source().model, model.source().options, cpu::make_backend(machine), true};
+  Source source{model.source().model, model.source().options, cpu::make_backend(machine)};
+  source.trusts_names = true;
   source.options.precompile = false;
   const Dispatcher dispatcher(std::move(source));
   const std::vector<TensorInfo>& inputs = model.interface().inputs;

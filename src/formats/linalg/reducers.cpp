@@ -11,10 +11,6 @@ using structured::NanMode;
 using structured::Reducer;
 using Kind = Reducer::Kind;
 
-bool seeks_least(const Reducer& reducer) {
-  return reducer.kind == Kind::Min || reducer.kind == Kind::ArgMin;
-}
-
 Value extreme(Block& body, const Reducer& reducer, const Value& best, const Value& next) {
   using enum ScalarOp;
   if (reducer.nan == NanMode::Ignore) {

@@ -119,7 +119,7 @@ void write_archive(const std::filesystem::path& path, const NamedTensors& tensor
   naming(path.string(), [&] {
     std::vector<std::string> headers;
     headers.reserve(tensors.size());  // the archive points into them
-    Archive archive = open_archive(path, ZIP_CREATE | ZIP_TRUNCATE);
+    Archive archive = open_archive(file_to_replace(path), ZIP_CREATE | ZIP_TRUNCATE);
     for (const auto& [name, tensor] : tensors) {
       add_member(archive.get(), name, headers.emplace_back(encode_header(tensor)), tensor);
     }

@@ -1,9 +1,8 @@
-#include "formats/onnx/import.h"
-
 #include <ranges>
 #include <unordered_set>
 
 #include "formats/onnx/ops/table.h"
+#include "formats/onnx/read.h"
 #include "graph/composites/shapes.h"
 #include "support/containers.h"
 #include "support/error.h"

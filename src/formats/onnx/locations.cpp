@@ -5,7 +5,7 @@
 #include <map>
 #include <utility>
 
-#include "formats/onnx/import.h"
+#include "formats/onnx/read.h"
 #include "formats/onnx/storage.h"
 #include "formats/onnx/wire.h"
 

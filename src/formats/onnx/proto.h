@@ -8,7 +8,7 @@
 #include <variant>
 #include <vector>
 
-#include "formats/onnx/import.h"
+#include "formats/onnx/read.h"
 #include "formats/onnx/tensors.h"
 
 namespace tilefold::onnx {

@@ -1,5 +1,6 @@
+#include "formats/onnx/read.h"
+
 #include "formats/onnx/definition.h"
-#include "formats/onnx/import.h"
 #include "support/containers.h"
 #include "support/error.h"
 #include "support/limits.h"
@@ -41,8 +42,8 @@ Model read(Storage storage) {
 
 }  // namespace
 
-Model read_file(const std::filesystem::path& path) {
-  return read(Storage(map_file(path), path.parent_path()));
+Model read_file(Bytes file, const std::filesystem::path& folder) {
+  return read(Storage(std::move(file), folder));
 }
 
 // Bytes without an owner are never shared, so each tensor copies its own.

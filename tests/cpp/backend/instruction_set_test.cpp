@@ -4,7 +4,7 @@
 
 #include "backend/cpu/emit.h"
 #include "backend/cpu/llvm.h"
-#include "fuse/kernels.h"
+#include "fuse/fuse.h"
 #include "graph/lower.h"
 #include "graph/ops.h"
 #include "tile/schedule.h"

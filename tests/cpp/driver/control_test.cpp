@@ -2,7 +2,7 @@
 
 #include "../graph/helpers.h"
 #include "driver/devices.h"
-#include "driver/pipeline.h"
+#include "driver/executable.h"
 #include "support/containers.h"
 #include "support/limits.h"
 
@@ -231,7 +231,7 @@ TEST_F(Control, EachLevelPrintsItsBodies) {
   const Values y = if_else(c, [&] { return Values{-(x * x)}; }, [&] { return Values{x}; });
   compile(y);
   graph.add_output("y", y[0]);
-  simplify(graph);
+  prune(graph);
   EXPECT_EQ(to_string(graph), R"(%0: bool[] = input "c"
 %1: float32[2] = input "x"
 %2: float32[2] = if (%0, %1) then {

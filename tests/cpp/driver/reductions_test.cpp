@@ -7,7 +7,7 @@
 #include <set>
 
 #include "driver/devices.h"
-#include "driver/pipeline.h"
+#include "driver/executable.h"
 #include "graph/lower.h"
 #include "graph/ops.h"
 #include "support/containers.h"

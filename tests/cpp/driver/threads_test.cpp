@@ -6,7 +6,7 @@
 #include <random>
 
 #include "driver/devices.h"
-#include "driver/pipeline.h"
+#include "driver/executable.h"
 #include "graph/composites/statistics.h"
 #include "graph/lower.h"
 

@@ -4,7 +4,7 @@
 
 #include <protozero/pbf_writer.hpp>
 
-#include "formats/onnx/import.h"
+#include "formats/onnx/read.h"
 #include "support/error.h"
 
 namespace tilefold::onnx {

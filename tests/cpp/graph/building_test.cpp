@@ -29,7 +29,7 @@ TEST_F(Building, PrintsLiveNodesWithTheirOrigins) {
   const Value flipped = transpose(x, {1, 0});
   elementwise(ScalarOp::Exp, {flipped});
   graph.add_output("y", slice(flipped, 0, 2, 2, -1));
-  simplify(graph);
+  prune(graph);
   EXPECT_EQ(to_string(graph),
             "%0: float32[n, 3] = input \"x\\n\"\n"
             "%1: bool[] = input \"unused\"\n"

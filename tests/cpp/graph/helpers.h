@@ -66,7 +66,7 @@ class GraphTest : public testing::Test {
     Graph copy = graph;
     for (const Value output : outputs) copy.add_output("y", output);
     verify(copy);
-    simplify(copy);
+    prune(copy);
     verify(copy);
     structured::Program result = lower(copy);
     verify(result);

@@ -27,7 +27,8 @@ class Executable {
   Executable(const structured::Program& program, std::shared_ptr<Backend> backend, Poll poll = {});
   ~Executable();
 
-  /// The caller has bound `dims` and seen the checks pass. Inputs are aligned to their elements.
+  /// For profiles and tests; a model's calls go straight to `runner()`. The caller has bound `dims`
+  /// and seen the checks pass. Inputs are aligned to their elements.
   /// `out` is empty, or has for each output null or a tensor that fits it.
   std::vector<Tensor> run(std::span<const Tensor> inputs, std::span<const std::int64_t> dims,
                           int threads, std::span<const Tensor* const> out = {},

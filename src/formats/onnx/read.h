@@ -18,8 +18,8 @@ using formats::Declaration;
 using formats::Dimension;
 using formats::Model;
 
-/// Maps the file, and any external data beside it. Errors do not repeat `path`.
-Model read_file(const std::filesystem::path& path);
+/// Shares the file's bytes, and maps any external data in its folder.
+Model read_file(Bytes file, const std::filesystem::path& folder);
 /// Keeps nothing of `bytes`. External data is an Error, unless there is a folder to find it in.
 Model read_bytes(std::string_view bytes, const std::filesystem::path& folder = {});
 /// Shares the bytes. `external` has the files of external data by their locations.

@@ -1,4 +1,4 @@
-#include "driver/pipeline.h"
+#include "driver/executable.h"
 
 #include <fmt/core.h>
 
@@ -7,7 +7,7 @@
 #include <utility>
 
 #include "driver/report.h"
-#include "fuse/kernels.h"
+#include "fuse/fuse.h"
 #include "support/containers.h"
 #include "support/thread_pool.h"
 #include "tile/schedule.h"
