@@ -13,7 +13,7 @@ import random_graphs
 import saved
 import tilefold
 from models import build, parse
-from programs import BUILD, ROOT, execute, python
+from programs import BUILD, execute, python
 from race import PATHS
 from test_workloads import other_sizes
 from workload import Workload
