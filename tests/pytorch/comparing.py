@@ -1,6 +1,7 @@
 """Runs a function through torch.compile and without it."""
 
 import contextlib
+import functools
 import warnings
 
 import torch
@@ -48,6 +49,7 @@ def twin(tree):
     """A copy with the same strides and offsets, whose tensors share memory as the tree's do."""
     storages = {}
 
+    @functools.cache
     def copy(x):
         storage = x.untyped_storage()
         if storage.data_ptr() not in storages:

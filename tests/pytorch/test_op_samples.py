@@ -42,6 +42,8 @@ def is_wanted(op, sample):
         return False
     if "grid_sample" in op.name and sample.input.itemsize == 2:
         return False  # PyTorch rounds the coordinates to the half type
+    if op.variant_test_name == "bilinear" and sample.input.dtype == torch.uint8:
+        return False  # AOTAutograd decomposes it, with other rounding, before any back end sees it
     if op.name == "__getitem__" and any(x.dtype == torch.bool for x in tensors(given)):
         return False
     if op.name == "narrow" and tensors(given):
@@ -75,6 +77,16 @@ def assert_close(got, want):
         torch.testing.assert_close(ours, theirs, rtol=tolerance, atol=atol, equal_nan=True)
 
 
+def decided(results):
+    """Less the indices of `topk` in narrow types, which have ties that PyTorch leaves open."""
+    return [
+        result.values
+        if isinstance(result, torch.return_types.topk) and result.values.dtype != torch.float32
+        else result
+        for result in results
+    ]
+
+
 def check(op, chosen, dynamic=False):
     """Gives what tilefold reported."""
     function = applying(op)
@@ -84,7 +96,7 @@ def check(op, chosen, dynamic=False):
             theirs, ours = twin(batch), twin(batch)
             want = function(theirs)
             got = compiled(function, fullgraph=True, dynamic=dynamic)(ours)
-            assert_close([got, ours], [want, theirs])
+            assert_close([decided(got), ours], [decided(want), theirs])
             assert strides(got) == strides(want)
             assert sharing([ours, got]) == sharing([theirs, want])
     return said

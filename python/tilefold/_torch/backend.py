@@ -37,7 +37,7 @@ def compile_graph(
     if mode not in _MODES:
         refuse("mode", f"one of {_MODES}", mode)
     settings = Settings.checked(options or {})
-    if _returns_gradients(module) or forward_ad._current_level >= 0:
+    if _returns_gradients(module) or _takes_forward_gradients():
         report_gradients(module.graph)
         return module.forward  # type: ignore[no-any-return]
     if any(str(node.target).startswith(_CHANGES_OF_STORAGE) for node in module.graph.nodes):
@@ -51,7 +51,21 @@ def compile_graph(
     )
     # Replaying views serves only gradients, and goes wrong where the inputs share memory.
     with config.patch(view_replay_for_aliased_outputs=False):
-        return guard_overlaps(backend(module, example_inputs), module, example_inputs)
+        compiled = guard_overlaps(backend(module, example_inputs), module, example_inputs)
+    report_once = functools.cache(lambda: report_gradients(module.graph))
+
+    # Dynamo does not compile again for dual tensors, whose tangents would be dropped.
+    def call(*inputs: Any) -> Any:
+        if not _takes_forward_gradients():
+            return compiled(*inputs)
+        report_once()
+        return module.forward(*inputs)
+
+    return call
+
+
+def _takes_forward_gradients() -> bool:
+    return bool(forward_ad._current_level >= 0)
 
 
 def _returns_gradients(module: fx.GraphModule) -> bool:
