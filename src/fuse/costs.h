@@ -43,6 +43,7 @@ inline constexpr int kMostStores = 64;
 inline constexpr int kMostOrigins = 1024;  ///< of a nest, to whose body views add nothing
 inline constexpr int kMostAxes = 48;
 inline constexpr int kMostSiblings = 4;
+inline constexpr int kMostStoresOfSiblings = 16;
 inline constexpr int kMostStages = 16;
 
 /// How a reduced axis is streamed. These change the rounding, so no machine has its own.

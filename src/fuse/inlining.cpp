@@ -307,6 +307,7 @@ class Inliner {
     if (!merged || merged->body.size() > kMostBodyNodes || !fits(*merged, *nest_at(later)))
       return {};
     if (length(nodes_of<Reducer>(*merged)) > kMostSiblings) return {};
+    if (length(merged->stores) > kMostStoresOfSiblings) return {};
     remove(earlier);
     remove(later);
     const int at = can_wait ? later : earlier;

@@ -20,7 +20,6 @@ using Kind = Placement::Kind;
 // Costs are in vector instructions, of which a core does about this many in a cycle.
 constexpr double kInstructionsPerCycle = 2;
 constexpr double kFoldCostPerPart = 20;
-constexpr double kMaskedStoreCost = 12;
 constexpr double kRowsPerPacking = 128;
 constexpr double kTransposedCostPerLane = 0.5;
 
@@ -113,10 +112,13 @@ class Placer {
     return target_.vector_bytes / (widest == 8 && other_work > 2 * wide_work ? 4 : widest);
   }
 
+  /// Only AVX-512 has registers for masks.
+  double masked_store_cost() const { return target_.vector_bytes == 64 ? 2 : 12; }
+
   double access_cost(const Access& access, int axis, int lanes, bool is_store) const {
     const std::optional<Size> stride = stride_along(access, axis, varies_);
     if (stride && is_unit_or_zero(*stride))
-      return is_store && extent(axis) < lanes ? kMaskedStoreCost : 1;
+      return is_store && extent(axis) < lanes ? masked_store_cost() : 1;
     const std::int64_t step = stride ? stride->constant().value_or(0) : 0;
     if (!is_store && step >= -1 && step != 0 && step <= kMostShuffledStride)
       return 2.0 * static_cast<double>(std::abs(step));
