@@ -130,10 +130,19 @@ class Placer {
     return (is_store ? 3.0 : 2.0) * lanes;
   }
 
+  /// Whether the node only changes an integer's signedness, which takes no instruction.
+  bool keeps_bits(NodeId id) const {
+    const auto source = operands_of(nest_.body, id, ScalarOp::Cast);
+    if (source.empty()) return false;
+    const DType from = nest_.body[source.front()].type, to = nest_.body[id].type;
+    return is_integer(from) && is_integer(to) && size_of(from) == size_of(to);
+  }
+
   /// The cost of a vector's work, leaving out the loads in the sweep.
   double cost_without_operands(int axis, int lanes, int row_axis = -1) const {
     double total = 0;
     for (NodeId id = 0; id < nest_.body.size(); ++id) {
+      if (keeps_bits(id)) continue;
       const structured::Node& node = nest_.body[id];
       const bool is_reducer = std::holds_alternative<structured::Reducer>(node.op);
       const bool is_packed = row_axis >= 0 && !varies_[id][row_axis];

@@ -76,3 +76,16 @@ def test_narrow_products_are_exact_at_any_depth(left, right, is_constant, isa):
 def test_bytes_are_multiplied_by_dot_products():
     model = build("g (uint8[M, 64] a, int8[64, N] b) => (y) { y = MatMulInteger(a, b) }")
     assert re.search("dot_(bytes|pairs)", model._lower("kernels"))
+
+
+@pytest.mark.cpu_only
+@pytest.mark.parametrize("left", ["uint8", "int8"])
+@pytest.mark.parametrize("right", ["uint8", "int8"])
+def test_lanes_lie_along_the_weights_whatever_the_signs(left, right):
+    """Along the batch, most of them would often be idle."""
+    proto = parse(f"g ({left}[M, 256] a) => (y) {{ y = MatMulInteger(a, b) }}")
+    weights = np.random.default_rng(0).integers(0, 100, (256, 256), right)
+    proto.graph.initializer.append(numpy_helper.from_array(weights, "b"))
+    assert re.search(
+        r"outer, tiles of \d+ x \d+ on i0 x i1", str(tilefold.compile(proto).explain())
+    )
