@@ -30,7 +30,7 @@ Size multiply_adds(const structured::Nest& nest) {
   Size count = 0;
   for (fuse::NodeId id = 0; id < nest.body.size(); ++id) {
     if (!is_multiply_add(id)) continue;
-    const std::vector<fuse::NodeId>& operands = nest.body[id].operands;
+    const structured::NodeIds& operands = nest.body[id].operands;
     const int weight = size_of(nest.body[operands.front()].type) == 8 ? 2 : 1;
     count = count + fuse::volume(nest, varies[id] | varies[operands.front()]) * weight;
   }

@@ -1,6 +1,7 @@
 #include "structured/body.h"
 
 #include <algorithm>
+#include <bit>
 #include <cmath>
 #include <limits>
 
@@ -36,6 +37,12 @@ bool prune(Predicate& predicate) {
   std::sort(predicate.begin(), predicate.end());
   predicate.erase(std::unique(predicate.begin(), predicate.end()), predicate.end());
   return std::ranges::none_of(predicate, [](const Size& size) { return is_at_most(size, -1); });
+}
+
+NodeIds ids_of(std::span<const Expr> operands) {
+  NodeIds ids;
+  for (const Expr operand : operands) ids.push_back(operand.id());
+  return ids;
 }
 
 /// The operand that `op` gives back unchanged, if there is one.
@@ -102,17 +109,26 @@ void for_each_index(Node& node, const std::function<void(Size&)>& visit) {
 
 std::span<const NodeId> operands_of(const Body& body, NodeId node, ScalarOp op) {
   const auto* applied = std::get_if<ScalarOp>(&body[node].op);
-  return applied && *applied == op ? body[node].operands : std::span<const NodeId>();
+  if (!applied || *applied != op) return {};
+  return body[node].operands;
+}
+
+NodeId& Body::slot_of(Node& node) {
+  for (std::uint64_t probe = hash(node);; ++probe) {
+    NodeId& id = by_hash_[probe & (by_hash_.size() - 1)];
+    if (id < 0 || nodes_[id] == node) return id;
+  }
+}
+
+void Body::rehash() {
+  by_hash_.assign(4 * std::bit_ceil(nodes_.size() + 2), -1);
+  for (NodeId id = 0; id < size(); ++id) slot_of(nodes_[id]) = id;
 }
 
 Expr Body::intern(Node node) {
-  const std::uint64_t key = hash(node);
-  const auto [first, last] = by_hash_.equal_range(key);
-  for (auto entry = first; entry != last; ++entry) {
-    if (nodes_[entry->second] == node) return {*this, entry->second};
-  }
-  const NodeId id = append(nodes_, std::move(node));
-  by_hash_.emplace(key, id);
+  if (2 * nodes_.size() >= by_hash_.size()) rehash();
+  NodeId& id = slot_of(node);
+  if (id < 0) id = append(nodes_, std::move(node));
   return {*this, id};
 }
 
@@ -123,10 +139,11 @@ Size Body::as_index(NodeId id) const {
 }
 
 Expr Body::intern_indexed(Node node) {
-  node.operands.clear();
+  node.operands = {};
   for_each_index(node, [&](const Size& index) {
     for (const Symbol symbol : symbols(index)) {
-      if (symbol.kind == Symbol::Kind::Node) tilefold::intern(node.operands, symbol.id);
+      if (symbol.kind == Symbol::Kind::Node && !contains(node.operands, symbol.id))
+        node.operands.push_back(symbol.id);
     }
   });
   return intern(std::move(node));
@@ -180,7 +197,7 @@ Expr Body::apply(ScalarOp op, std::vector<Expr> operands) {
   if (std::ranges::all_of(operands, as_constant)) {
     return constant(evaluate(op, result, mapped(operands, [](Expr x) { return *as_constant(x); })));
   }
-  return intern({op, result, mapped(operands, [](Expr operand) { return operand.id(); })});
+  return intern({op, result, ids_of(operands)});
 }
 
 Expr Body::convert(ScalarOp op, Expr operand, DType to) {
@@ -197,16 +214,15 @@ Expr Body::convert(ScalarOp op, Expr operand, DType to) {
         *inner == ScalarOp::Cast && is_half(original.type()) && source.type == DType::Float32;
     if (original.type() == to && (*inner == ScalarOp::Narrow || was_widened)) return original;
   }
-  return intern({op, to, {operand.id()}});
+  return intern({op, to, ids_of({&operand, 1})});
 }
 
 std::vector<Expr> Body::reduce(const Reducer& reducer, std::span<const Expr> operands) {
-  const auto ids = mapped(operands, [](Expr operand) { return operand.id(); });
-  const NodeId state = intern({reducer, operands.front().type(), ids}).id();
+  const Expr state = intern({reducer, operands.front().type(), ids_of(operands)});
   std::vector<Expr> parts;
   parts.reserve(operands.size());
   for (const Expr operand : operands) {
-    parts.push_back(intern({Part{length(parts)}, operand.type(), {state}}));
+    parts.push_back(intern({Part{length(parts)}, operand.type(), ids_of({&state, 1})}));
   }
   return parts;
 }
@@ -235,11 +251,8 @@ std::vector<Expr> Body::call(const Formula& formula, std::span<const Expr> argum
 }
 
 void Body::change_ops(const std::function<void(Node&)>& change) {
-  by_hash_.clear();
-  for (NodeId id = 0; id < size(); ++id) {
-    change(nodes_[id]);
-    by_hash_.emplace(hash(nodes_[id]), id);
-  }
+  std::ranges::for_each(nodes_, change);
+  rehash();
 }
 
 Expr apply(ScalarOp op, Expr a) { return a.body().apply(op, {a}); }

@@ -2,18 +2,17 @@
 
 #include <cstdint>
 #include <span>
-#include <unordered_map>
 #include <variant>
 #include <vector>
 
 #include "shape/size.h"
+#include "structured/node_ids.h"
 #include "structured/reducer.h"
 #include "structured/scalar_op.h"
 
 namespace tilefold::structured {
 
 using BufferId = int;
-using NodeId = int;
 
 struct Dimension {
   Size size;
@@ -75,7 +74,7 @@ struct Node {
   std::variant<Scalar, Argument, Index, Holds, Load, ScalarOp, Reducer, Part> op;
   DType type = DType::Bool;
   /// Earlier nodes. For Index, Holds and Load they are the Node symbols in their expressions.
-  std::vector<NodeId> operands;
+  NodeIds operands;
 
   bool operator==(const Node&) const = default;
 };
@@ -132,9 +131,12 @@ class Body {
  private:
   Expr intern(Node node);
   Expr intern_indexed(Node node);
+  /// Where `by_hash_` has an equal node, or would have it.
+  NodeId& slot_of(Node& node);
+  void rehash();
 
   std::vector<Node> nodes_;
-  std::unordered_multimap<std::uint64_t, NodeId> by_hash_;
+  std::vector<NodeId> by_hash_;  ///< a table with open addressing, in which -1 is free
 };
 
 inline DType Expr::type() const { return (*body_)[id_].type; }

@@ -48,7 +48,7 @@ class Accumulator {
 
   void reset() { std::ranges::copy(identity_, arguments_.begin()); }
 
-  void add(const std::vector<NodeId>& operands, const std::vector<Scalar>& nest_values) {
+  void add(const NodeIds& operands, const std::vector<Scalar>& nest_values) {
     const int parts = length(identity_);
     for (int part = 0; part < parts; ++part) {
       arguments_[parts + part] = nest_values[operands[part]].cast(identity_[part].type);

@@ -106,7 +106,7 @@ class NestVerifier {
     expect(node.operands.size() == 1 && is_id(node.operands[0], current_) &&
                is_reducer(node.operands[0]),
            "a part is not of a reducer");
-    const std::vector<NodeId>& state = nest_.body[node.operands[0]].operands;
+    const NodeIds& state = nest_.body[node.operands[0]].operands;
     expect(is_id(part.position, length(state)) && type_of(state[part.position]) == node.type,
            "a part does not match its reducer's state");
   }

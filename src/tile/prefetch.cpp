@@ -116,7 +116,7 @@ Size later_in_tiles(const Size& flat, std::int64_t distance, const Nest& nest,
 /// those.
 std::optional<NodeId> index_of_rows(const Nest& nest, NodeId load, const Placement& placement,
                                     const std::function<bool(BufferId)>& is_cached) {
-  const std::vector<NodeId>& operands = nest.body[load].operands;
+  const structured::NodeIds& operands = nest.body[load].operands;
   if (operands.size() != 1 || placement.lane_axis < 0) return std::nullopt;
   const auto* list = std::get_if<structured::Load>(&nest.body[operands[0]].op);
   const bool is_plain = list && list->predicate.empty() &&

@@ -77,7 +77,7 @@ Values Emitter::step(const Values& state, Cursor& cursor, bool in_order) {
       next.push_back(*sum);
       continue;
     }
-    const std::vector<NodeId>& parts = nest().body[reducer].operands;
+    const structured::NodeIds& parts = nest().body[reducer].operands;
     Values arguments(state.begin() + length(next), state.begin() + length(next) + length(parts));
     for (const NodeId part : parts) arguments.push_back(value(part, cursor));
     const Formula update =
