@@ -5,12 +5,14 @@ it is, with dynamic sizes. IREE gets the same file with the exact sizes written 
 which favours it. TOSA cannot say top_k.
 """
 
+import functools
 import hashlib
 import os
 import re
 import sys
 from importlib.metadata import version
 from pathlib import Path
+from typing import Any
 
 import engines
 import twins
@@ -59,13 +61,21 @@ def iree_module(work: Workload) -> bytes:
     return path.read_bytes()
 
 
-def iree(work: Workload, feeds: Feeds, threads: int) -> Call:
-    """Inputs are copied to IREE's buffers beforehand, and outputs stay in its own."""
+@functools.cache
+def iree_device(threads: int) -> Any:
+    """One for the process, so that it outlives every buffer and module that was made on it."""
     import iree.runtime as runtime
 
     cores = sorted(os.sched_getaffinity(0))[:threads]
     runtime.flags.parse_flags(f"--task_topology_cpu_ids={','.join(map(str, cores))}")
-    device = runtime.get_driver("local-task").create_default_device(allocators=["caching"])
+    return runtime.get_driver("local-task").create_default_device(allocators=["caching"])
+
+
+def iree(work: Workload, feeds: Feeds, threads: int) -> Call:
+    """Inputs are copied to IREE's buffers beforehand, and outputs stay in its own."""
+    import iree.runtime as runtime
+
+    device = iree_device(threads)
     config = runtime.Config(device=device)
     module = runtime.VmModule.copy_buffer(config.vm_instance, iree_module(work))
     function = runtime.load_vm_module(module, config).main
